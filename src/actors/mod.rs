@@ -1,0 +1,74 @@
+//! Drives the scheduler on the real clock. The actors only route: the supervisor owns the store,
+//! the surrogate fits, and the oracle passes orders on.
+
+mod oracle;
+mod supervisor;
+mod surrogate;
+
+use std::sync::{Arc, atomic::AtomicBool};
+
+use actix::{Actor, Arbiter, AsyncContext, Context, System};
+use anyhow::{Context as _, Result};
+
+use crate::oracles::Starter;
+use crate::scheduler::{End, Input, Policy, Scheduler};
+use crate::store::Store;
+use crate::study::{Record, SlotView, Study};
+use oracle::{Close, OracleActor};
+use supervisor::{Deliver, Supervisor};
+use surrogate::SurrogateActor;
+
+/// Follows a run, on the supervisor's thread, so it has to be quick.
+pub trait Observer {
+    /// `news` holds the events since the last call, whichever process wrote them.
+    fn update(&mut self, study: &Study, slots: &[SlotView], news: &[Record]);
+}
+
+pub struct Run {
+    /// Holding the lease.
+    pub store: Store,
+    pub policy: Policy,
+    pub oracle: Starter,
+    pub observers: Vec<Box<dyn Observer>>,
+    /// Ends the run at once when it is set. Jobs go on.
+    pub interrupt: Arc<AtomicBool>,
+}
+
+impl Run {
+    /// Runs to the end, or to an interruption (`None`), and gives the lease up.
+    pub fn drive(self) -> Result<Option<End>> {
+        let Self { mut store, policy, oracle, observers, interrupt } = self;
+        let jobs = store.beside(".run/jobs").context("a run needs a study on disk")?;
+        System::new().block_on(async {
+            let context = Context::<Supervisor>::new();
+            let supervisor = context.address();
+            let mailbox = supervisor.clone();
+            let oracle =
+                oracle(store.read()?, &jobs, Arc::new(move |report| mailbox.do_send(Deliver(Input::Report(report)))))?;
+            // Oracles sync files, which must not hold the supervisor up.
+            let mailbox = supervisor.clone().recipient();
+            let oracle = OracleActor::start_in_arbiter(&Arbiter::new().handle(), |_| OracleActor {
+                oracle,
+                supervisor: mailbox,
+            });
+            let surrogate = SurrogateActor { supervisor: supervisor.recipient() }.start();
+            let (done, end) = tokio::sync::oneshot::channel();
+            let scheduler = Scheduler::new(policy, rand::random());
+            context.run(Supervisor::new(store, scheduler, (oracle.clone(), surrogate), observers, interrupt, done));
+            let end = end.await.context("the supervisor failed; jobs go on, and `run` resumes the campaign")?;
+            oracle.send(Close).await?;
+            end
+        })
+    }
+}
+
+/// Runs `work`, and turns a panic into an error.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T, String> {
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
+        Ok(result) => result.map_err(|error| format!("{error:#}")),
+        Err(panic) => {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(format!("a panic: {}", message.unwrap_or("no message")))
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Owns the store and the scheduler: commits each step, then routes its effects. It never awaits.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message};
+use anyhow::Result;
+use tokio::sync::oneshot;
+
+use super::Observer;
+use super::oracle::{Obey, OracleActor};
+use super::surrogate::{Propose, SurrogateActor};
+use crate::scheduler::{Effect, End, Input, Scheduler};
+use crate::store::Store;
+
+/// How soon another process's change is noticed.
+const TICK: Duration = Duration::from_millis(200);
+
+pub struct Supervisor {
+    store: Store,
+    scheduler: Scheduler,
+    oracle: Addr<OracleActor>,
+    surrogate: Addr<SurrogateActor>,
+    observers: Vec<Box<dyn Observer>>,
+    interrupt: Arc<AtomicBool>,
+    done: Option<oneshot::Sender<Result<Option<End>>>>,
+    /// Inputs that arrive together share one commit.
+    inbox: Vec<Input>,
+    /// The last event that the observers have seen.
+    observed: u64,
+    started: Instant,
+}
+
+impl Supervisor {
+    pub fn new(
+        store: Store,
+        scheduler: Scheduler,
+        (oracle, surrogate): (Addr<OracleActor>, Addr<SurrogateActor>),
+        observers: Vec<Box<dyn Observer>>,
+        interrupt: Arc<AtomicBool>,
+        done: oneshot::Sender<Result<Option<End>>>,
+    ) -> Self {
+        let (observed, started) = (store.seq(), Instant::now());
+        Self {
+            store,
+            scheduler,
+            oracle,
+            surrogate,
+            observers,
+            interrupt,
+            done: Some(done),
+            inbox: Vec::new(),
+            observed,
+            started,
+        }
+    }
+
+    fn advance(&mut self, context: &mut Context<Self>) {
+        if self.done.is_none() {
+            return;
+        }
+        let end = if self.interrupt.load(Ordering::Relaxed) { Ok(None) } else { self.step() };
+        if matches!(end, Ok(None)) && !self.interrupt.load(Ordering::Relaxed) {
+            return;
+        }
+        if let Err(error) = self.store.give_up_lease() {
+            tracing::debug!("the lease will expire by itself: {error}");
+        }
+        self.observers.clear();
+        let _ = self.done.take().map(|done| done.send(end));
+        context.stop();
+    }
+
+    fn step(&mut self) -> Result<Option<End>> {
+        let (inputs, now) = (std::mem::take(&mut self.inbox), self.started.elapsed());
+        let effects = self.store.write(|draft| Ok(self.scheduler.step(draft, inputs, now)))?;
+        let (study, mut end) = (self.store.study()?, None);
+        for effect in effects {
+            match effect {
+                Effect::Order(order) => self.oracle.do_send(Obey(order)),
+                Effect::Ask(question) => self.surrogate.do_send(Propose(question.snapshot(study))),
+                Effect::Finish(reached) => end = end.or(Some(reached)),
+            }
+        }
+        let (presence, news) =
+            (self.scheduler.presence(study), self.store.records(self.observed, self.store.seq() - self.observed)?);
+        let slots = study.slots(&presence);
+        self.observers.iter_mut().for_each(|observer| observer.update(study, &slots, &news));
+        self.observed = self.store.seq();
+        self.store.renew_lease(presence)?;
+        Ok(end)
+    }
+}
+
+impl Actor for Supervisor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Self::Context) {
+        context.run_interval(TICK, Self::advance);
+        self.advance(context);
+    }
+}
+
+pub struct Deliver(pub Input);
+
+impl Message for Deliver {
+    type Result = ();
+}
+
+impl Handler<Deliver> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, Deliver(input): Deliver, context: &mut Self::Context) {
+        if self.inbox.is_empty() {
+            // This runs once the mailbox is drained.
+            context.notify(Advance);
+        }
+        self.inbox.push(input);
+    }
+}
+
+struct Advance;
+
+impl Message for Advance {
+    type Result = ();
+}
+
+impl Handler<Advance> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, _: Advance, context: &mut Self::Context) {
+        self.advance(context);
+    }
+}

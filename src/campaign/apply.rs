@@ -1,0 +1,84 @@
+//! Turns a campaign file into a new study, or its changes into logged edits.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::Campaign;
+use crate::space::listed;
+use crate::store::Store;
+use crate::study::{Draft, Edit, Event, Phase, Spec, Study};
+
+impl Campaign {
+    /// The edit that each key stands for.
+    fn edits(&self, spec: &Spec) -> Vec<(&'static str, Edit)> {
+        let acqf = Edit::Acqf { name: self.acqf, beta: None, reference: spec.settings.reference.clone() };
+        vec![
+            ("name", Edit::Name(self.name.clone())),
+            ("context", Edit::Context(self.context.clone())),
+            ("seed", Edit::Seed(self.seed.unwrap_or(spec.seed))),
+            ("budget", Edit::Budget(self.budget)),
+            ("objectives", Edit::Objectives(self.objectives.clone())),
+            ("constraints", Edit::Constraints(self.constraints.clone())),
+            ("strategy", Edit::Strategy(self.strategy)),
+            ("acqf", acqf),
+            ("kernel", Edit::Kernel(self.kernel)),
+        ]
+    }
+
+    pub fn spec(&self) -> Spec {
+        let mut spec = Spec::new(self.space.clone(), self.objectives.clone(), rand::random::<u32>().into());
+        self.edits(&spec).into_iter().for_each(|(_, edit)| spec.apply(edit));
+        spec
+    }
+
+    pub fn create(&self, state: &Path) -> Result<Store> {
+        Store::create(state, self.spec(), vec![Event::FileApplied { file: json!(self) }])
+    }
+
+    /// Logs what changed in the file since it was last applied, and names it. All else keeps its
+    /// current value, which a verb may have set.
+    pub fn apply(&self, draft: &mut Draft) -> Result<Vec<String>> {
+        let (new, old) = (json!(self), draft.file.clone().unwrap_or_default());
+        self.check_applicable(draft, &old["oracle"], &new["oracle"])?;
+        let mut changes = Vec::new();
+        for (key, edit) in self.edits(&draft.spec).into_iter().filter(|(key, _)| old[key] != new[key]) {
+            if let Edit::Acqf { name: Some(acqf), .. } = &edit {
+                acqf.check(&draft.spec.objectives)?;
+            }
+            changes.push(format!("{key} is now {}", new[key]));
+            draft.record(Event::Edited { edit });
+        }
+        let oracle =
+            new["oracle"].as_object().into_iter().flatten().filter(|(key, value)| old["oracle"][key] != **value);
+        changes.extend(oracle.map(|(key, value)| format!("oracle.{key} is now {value}")));
+        if old != new {
+            draft.record(Event::FileApplied { file: new });
+        }
+        Ok(changes)
+    }
+
+    fn check_applicable(&self, study: &Study, old: &Value, new: &Value) -> Result<()> {
+        const REMEDY: &str = "undo the edit, or start a new study with --state";
+        let (theirs, ours) = (json!(study.spec.space), json!(self.space));
+        let names: indexmap::IndexSet<&String> = study.spec.space.names().chain(self.space.names()).collect();
+        let changed: Vec<_> =
+            names.iter().filter(|name| theirs[name] != ours[name]).map(|name| format!("`space.{name}`")).collect();
+        ensure!(changed.is_empty(), "{} changed, and a study's space cannot; {REMEDY}", listed(&changed));
+        if old.is_null() || study.trials.is_empty() {
+            return Ok(());
+        }
+        let simulated = |oracle: &Value| (oracle["kind"] == "simulator").then(|| oracle["name"].clone());
+        ensure!(
+            simulated(old) == simulated(new),
+            "`oracle` changed, which would mix simulated results with others; {REMEDY}"
+        );
+        let unfinished = study.attempts().any(|(_, attempt)| attempt.phase == Phase::Running);
+        ensure!(
+            old["kind"] == new["kind"] || !unfinished,
+            "`oracle.kind` changed while jobs are running; undo the edit, `stop`, and `run` until they end"
+        );
+        Ok(())
+    }
+}

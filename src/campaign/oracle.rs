@@ -1,0 +1,162 @@
+//! The `[oracle]` table of a campaign file.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Span;
+use crate::problems::Simulator;
+use crate::scheduler::{Policy, Slots};
+use crate::verbs::{MAX_BATCH, decode};
+
+crate::named!(Kind as "oracle kind" { Command = "command", Simulator = "simulator", Table = "table" });
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Map<String, Value>", tag = "kind", rename_all = "lowercase")]
+pub enum OracleSettings {
+    Command(CommandSettings),
+    Simulator(SimulatorSettings),
+    Table(TableSettings),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CommandSettings {
+    pub command: Argv,
+    pub timeout: Option<Span>,
+    pub grace: Option<Span>,
+    pub cleanup: Option<Argv>,
+    #[serde(default)]
+    pub parallel: Parallel,
+    pub repeatable: Option<bool>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SimulatorSettings {
+    pub name: Simulator,
+    /// The standard deviation of a measurement.
+    pub noise: Option<f64>,
+    #[serde(default)]
+    pub delay: Span,
+    #[serde(default)]
+    pub parallel: Parallel,
+    pub repeatable: Option<bool>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TableSettings {
+    pub file: PathBuf,
+    #[serde(default)]
+    pub delay: Span,
+    #[serde(default)]
+    pub parallel: Parallel,
+    pub repeatable: Option<bool>,
+}
+
+/// How a job's command is run and ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub command: Vec<String>,
+    pub timeout: Option<Span>,
+    pub grace: Span,
+    pub cleanup: Option<Vec<String>>,
+}
+
+impl Launch {
+    pub const DEFAULT_GRACE: Span = Span::seconds(30);
+}
+
+impl CommandSettings {
+    pub fn launch(&self) -> Launch {
+        let Self { command, timeout, grace, cleanup, .. } = self.clone();
+        Launch {
+            command: command.0,
+            timeout,
+            grace: grace.unwrap_or(Launch::DEFAULT_GRACE),
+            cleanup: cleanup.map(|argv| argv.0),
+        }
+    }
+}
+
+impl TryFrom<Map<String, Value>> for OracleSettings {
+    type Error = anyhow::Error;
+
+    /// Serde's own tagging would lose the name of a key whose value is wrong.
+    fn try_from(mut table: Map<String, Value>) -> Result<Self> {
+        let kind = table
+            .remove("kind")
+            .with_context(|| format!("`kind` is missing; use one of {}", Kind::NAMES.join(", ")))?;
+        let table = Value::Object(table);
+        let settings = match decode(kind)? {
+            Kind::Command => Self::Command(decode(table)?),
+            Kind::Simulator => Self::Simulator(decode(table)?),
+            Kind::Table => Self::Table(decode(table)?),
+        };
+        match &settings {
+            Self::Command(command) => {
+                ensure!(command.timeout != Some(Span::default()), "`timeout` must be above 0; leave it out for none")
+            }
+            Self::Simulator(simulator) => ensure!(
+                simulator.noise.is_none_or(|noise| (0.0..=1e6).contains(&noise)),
+                "`noise` must be from 0 to 1000000"
+            ),
+            Self::Table(_) => {}
+        }
+        Ok(settings)
+    }
+}
+
+impl OracleSettings {
+    pub fn policy(&self) -> Policy {
+        let fixed = |parallel: &Parallel, repeatable: &Option<bool>, default| Policy {
+            slots: Slots::Fixed(parallel.0),
+            repeatable: repeatable.unwrap_or(default),
+        };
+        match self {
+            Self::Command(CommandSettings { parallel, repeatable, .. }) => fixed(parallel, repeatable, false),
+            Self::Simulator(SimulatorSettings { parallel, repeatable, .. })
+            | Self::Table(TableSettings { parallel, repeatable, .. }) => fixed(parallel, repeatable, true),
+        }
+    }
+}
+
+/// A program and its arguments.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Argv(pub Vec<String>);
+
+impl TryFrom<Value> for Argv {
+    type Error = anyhow::Error;
+
+    fn try_from(written: Value) -> Result<Self> {
+        let words = serde_json::from_value::<Vec<String>>(written)
+            .ok()
+            .filter(|words| words.first().is_some_and(|first| !first.is_empty()));
+        words.map(Self).context(
+            "no shell runs it, so list the program and each argument in quotes, such as [\"python3\", \"reactor.py\"]",
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "usize")]
+pub struct Parallel(pub usize);
+
+impl Default for Parallel {
+    fn default() -> Self {
+        Self(1)
+    }
+}
+
+impl TryFrom<usize> for Parallel {
+    type Error = anyhow::Error;
+
+    fn try_from(count: usize) -> Result<Self> {
+        ensure!((1..=MAX_BATCH).contains(&count), "must be from 1 to {MAX_BATCH}, not {count}");
+        Ok(Self(count))
+    }
+}

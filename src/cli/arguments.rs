@@ -1,0 +1,132 @@
+//! The grammar of the command line. The verbs' part comes from the catalogue.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use serde_json::{Map, Value};
+
+use crate::oracles::job;
+use crate::verbs::{CATALOGUE, Flag, Kind, Verb};
+
+fn path(id: &'static str, help: &'static str) -> Arg {
+    Arg::new(id).value_name("FILE").value_parser(value_parser!(PathBuf)).help(help)
+}
+
+fn switch(id: &'static str, help: &'static str) -> Arg {
+    Arg::new(id).long(id).action(ArgAction::SetTrue).help(help)
+}
+
+fn subcommand(name: &'static str, summary: &'static str, example: &str) -> Command {
+    Command::new(name).about(summary).after_help(format!("Example:\n  {example}"))
+}
+
+pub fn command() -> Command {
+    let commands = [
+        subcommand("run", "Run or resume a campaign until its budget is spent", "labloop run campaign.toml")
+            .arg(path("campaign", "The campaign file").required(true))
+            .arg(path("state", "The study (default: beside the campaign file, ending in .labloop)").long("state"))
+            .arg(switch("no-ui", "Serve no dashboard")),
+        subcommand("init", "Write a commented campaign file", "labloop init")
+            .arg(path("file", "Where to write it").default_value("campaign.toml")),
+    ];
+    let helpers = [
+        subcommand("completions", "Print shell completions", "source <(labloop completions bash)")
+            .arg(Arg::new("shell").required(true).value_parser(value_parser!(clap_complete::Shell))),
+        subcommand("reference", "Print the reference page of the verbs", "labloop reference"),
+        Command::new(job::SUBCOMMAND).hide(true).arg(path("folder", "").required(true)),
+    ];
+    Command::new("labloop")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .arg(switch("json", "Print one line of JSON, also on a terminal").global(true).display_order(100))
+        .subcommands(commands)
+        .subcommands(CATALOGUE.iter().map(verb))
+        .subcommands(helpers)
+}
+
+fn verb(verb: &Verb) -> Command {
+    let state = path("state", "The study").long("state").env("LABLOOP_STATE").default_value("./state.json");
+    let command =
+        subcommand(verb.name, verb.summary, &verb.example_line()).args(verb.flags.iter().map(flag)).arg(state);
+    match verb.name {
+        "create" => {
+            command.arg(path("campaign", "Take everything from a campaign file, and run nothing").long("campaign"))
+        }
+        "release" => command.mut_arg("slot", |slot| slot.alias("instrument")),
+        _ => command,
+    }
+}
+
+fn flag(flag: &Flag) -> Arg {
+    let help = format!("{}{}", flag.described(), if flag.required { " [required]" } else { "" });
+    let arg = Arg::new(flag.name).long(flag.long()).help(help);
+    let valued = arg.clone().value_name(flag.placeholder()).allow_negative_numbers(true);
+    match flag.kind {
+        Kind::Switch => arg.action(ArgAction::SetTrue),
+        Kind::SwitchOrObject => valued.num_args(0..=1).default_missing_value("true"),
+        Kind::OneOf(names) => valued.value_parser(Hinted(names)).hide_possible_values(true),
+        _ => valued,
+    }
+}
+
+/// Offers names for completion, and leaves their checking to the verb.
+#[derive(Clone)]
+struct Hinted(&'static [&'static str]);
+
+impl TypedValueParser for Hinted {
+    type Value = String;
+
+    fn parse_ref(&self, command: &Command, arg: Option<&Arg>, value: &OsStr) -> Result<String, clap::Error> {
+        StringValueParser::new().parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(self.0.iter().map(PossibleValue::new)))
+    }
+}
+
+/// The flags that were given, as the JSON that a verb takes.
+pub fn flags(verb: &Verb, matches: &ArgMatches) -> Result<Value> {
+    let mut flags = Map::new();
+    for flag in verb.flags {
+        let value = match flag.kind {
+            Kind::Switch => matches.get_flag(flag.name).then_some(Value::Bool(true)),
+            _ => matches.get_one::<String>(flag.name).map(|text| value(flag, text)).transpose()?,
+        };
+        flags.extend(value.map(|value| (flag.name.into(), value)));
+    }
+    Ok(flags.into())
+}
+
+fn value(flag: &Flag, text: &str) -> Result<Value> {
+    let name = flag.long();
+    match flag.kind {
+        Kind::Text | Kind::OneOf(_) => Ok(text.into()),
+        Kind::Integer => text
+            .parse::<u64>()
+            .ok()
+            .map(Value::from)
+            .with_context(|| format!("--{name} takes a whole number from 0 up, not `{text}`")),
+        Kind::Number => {
+            let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
+            number.map(Value::from).with_context(|| format!("--{name} takes a finite number, not `{text}`"))
+        }
+        _ => serde_json::from_str(text).map_err(|error| {
+            let remedy = match ["NaN", "nan", "Infinity"].iter().any(|word| text.contains(word)) {
+                true => "only finite numbers are accepted, so leave that value out, or use `fail`",
+                false => "quote it as a single shell argument, with double quotes inside",
+            };
+            anyhow!("--{name}: malformed JSON ({error}); {remedy}")
+        }),
+    }
+}
+
+/// A usage error in one line.
+pub fn explain(error: &clap::Error) -> anyhow::Error {
+    anyhow!(error.to_string().trim_start_matches("error: ").split_whitespace().collect::<Vec<_>>().join(" "))
+}

@@ -1,0 +1,96 @@
+//! The command line: parses arguments, calls one verb or command, and prints one answer.
+
+mod arguments;
+mod narration;
+mod output;
+mod progress;
+mod run;
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::ArgMatches;
+use serde_json::json;
+
+use crate::campaign::{Campaign, TEMPLATE};
+use crate::oracles::job;
+use crate::service::Service;
+use crate::verbs::{self, Reply};
+
+pub fn main() -> ExitCode {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let name = words.get(1).map(|word| word.to_string_lossy()).unwrap_or_default();
+    let as_json = !std::io::stdout().is_terminal() || name == "run" || words.iter().any(|word| word == "--json");
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(tracing::Level::WARN)
+        .with_target(false)
+        .init();
+    let reply = match arguments::command().try_get_matches_from(&words) {
+        Ok(matches) => matches.subcommand().map_or(Ok(None), |(name, matches)| execute(name, matches)),
+        Err(error) if !error.use_stderr() || !as_json || name.is_empty() => error.exit(),
+        Err(error) => Err(arguments::explain(&error)),
+    };
+    match reply.transpose() {
+        None => ExitCode::SUCCESS,
+        Some(reply) => {
+            let code = match &reply {
+                Ok(_) => 0,
+                Err(error) if error.is::<run::Interrupted>() => 130,
+                Err(_) => 1,
+            };
+            output::print(&name, reply, as_json).map_or(ExitCode::FAILURE, |()| code.into())
+        }
+    }
+}
+
+/// `None` if the command prints for itself.
+fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
+    let path = |id: &str| matches.get_one::<PathBuf>(id);
+    let required = |id: &str| path(id).expect("required, or with a default");
+    let reply = match name {
+        job::SUBCOMMAND => return job::wrap(required("folder")).map(|()| None),
+        "reference" => return Ok(output::write(&verbs::reference()).map(|()| None)?),
+        "completions" => {
+            let (shell, mut script) =
+                (*matches.get_one::<clap_complete::Shell>("shell").expect("required"), Vec::new());
+            clap_complete::generate(shell, &mut arguments::command(), "labloop", &mut script);
+            return Ok(output::write(&String::from_utf8(script)?).map(|()| None)?);
+        }
+        "init" => init(required("file"))?,
+        "run" => run::run(required("campaign"), path("state"))?,
+        "create" => {
+            let flags = arguments::flags(verbs::find(name)?, matches)?;
+            let is_state_given = matches.value_source("state") != Some(clap::parser::ValueSource::DefaultValue);
+            let store = match path("campaign") {
+                None => Service::create(required("state"), flags)?.store,
+                Some(file) => {
+                    ensure!(flags == json!({}), "--campaign holds the whole study, so it takes no flag but --state");
+                    let state = if is_state_given { required("state").clone() } else { Campaign::default_state(file) };
+                    Campaign::read(file)?.create(&state)?
+                }
+            };
+            Reply::new(store.study()?.spec.view())
+        }
+        _ => {
+            let flags = arguments::flags(verbs::find(name)?, matches)?;
+            let mut service = Service::open(required("state"))?;
+            let reply = service.call(name, flags);
+            // The process is about to end, and freeing a large study takes longer than most verbs.
+            std::mem::forget(service);
+            reply?
+        }
+    };
+    Ok(Some(reply))
+}
+
+fn init(file: &PathBuf) -> Result<Reply> {
+    let shown = file.display();
+    ensure!(!file.exists(), "{shown} exists already and is never overwritten; name another file");
+    let written = std::fs::File::create_new(file).and_then(|mut new| new.write_all(TEMPLATE.as_bytes()));
+    written.with_context(|| format!("cannot write {shown}"))?;
+    Ok(Reply::new(json!({"file": shown.to_string(), "next": format!("labloop run {}", output::quoted(file))})))
+}

@@ -1,0 +1,35 @@
+//! One plain sentence for each event that a person watching a run cares about.
+
+use serde_json::json;
+
+use super::output::{brief, printable};
+use crate::study::{Event, Mode, Study};
+
+pub fn narrate(study: &Study, event: &Event) -> Option<String> {
+    let line = match event {
+        Event::Offered { trial, slot, .. } => {
+            format!("trial {trial} on slot {slot}: {}", brief(&json!(study.trials[trial - 1].config)))
+        }
+        Event::Observed { trial, metrics } => {
+            let is_best = study.spec.objectives.len() == 1 && study.best(None).is_some_and(|best| best.id == *trial);
+            format!("trial {trial} observed: {}{}", brief(&json!(metrics)), if is_best { " (best so far)" } else { "" })
+        }
+        Event::Marked { trial, status, cause } => {
+            format!("trial {trial} {status}: {}", cause.as_deref().unwrap_or("the doubt is over"))
+        }
+        Event::KeptAside { trial, metrics } => {
+            format!("trial {trial} is closed, so this result is kept aside: {}", brief(&json!(metrics)))
+        }
+        Event::Held { slot, hold } => {
+            format!("slot {slot} is held ({}); check it, then `labloop release --slot {slot}`", hold.reason)
+        }
+        Event::Released { slot } => format!("slot {slot} is back in service"),
+        Event::ModeSet { mode: Mode::Active } => "resumed".into(),
+        Event::ModeSet { mode: Mode::Paused } => "paused until `labloop resume`".into(),
+        Event::ModeSet { mode: Mode::Stopped } => "stopping once the running trials end".into(),
+        Event::Edited { edit } => format!("changed: {}", json!(edit)),
+        Event::Noted { note } => note.clone(),
+        _ => return None,
+    };
+    Some(printable(&line))
+}

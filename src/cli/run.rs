@@ -1,0 +1,98 @@
+//! `labloop run`: opens or creates the study, applies the file's changes, and drives it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use super::output::{printable, quoted};
+use super::progress::{Progress, best, say};
+use crate::actors::Run;
+use crate::campaign::Campaign;
+use crate::scheduler::End;
+use crate::space::listed;
+use crate::store::Store;
+use crate::study::{Mode, Status, Study, Trial};
+use crate::verbs::{self, Reply};
+use crate::{oracles, platform};
+
+#[derive(Debug)]
+pub struct Interrupted(String);
+
+impl std::fmt::Display for Interrupted {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Interrupted {}
+
+pub fn run(file: &Path, chosen_state: Option<&PathBuf>) -> Result<Reply> {
+    let interrupt = platform::termination_flag()?;
+    let campaign = Campaign::read(file)?;
+    let oracle = oracles::prepare(&campaign)?;
+    let state = chosen_state.cloned().unwrap_or_else(|| Campaign::default_state(file));
+    let mut store = if state.exists() { Store::open(&state) } else { campaign.create(&state) }?;
+    store.take_lease()?;
+    let changes = store.write(|draft| campaign.apply(draft)).with_context(|| file.display().to_string())?;
+    changes.iter().for_each(|change| say(&printable(&format!("the campaign file changed: {change}"))));
+    let study = store.study()?;
+    say(&printable(&format!(
+        "{}: {} of {} trials used, in {}",
+        study.spec.name,
+        study.spent(),
+        study.spec.budget.unwrap_or(0),
+        state.display()
+    )));
+    if study.mode == Mode::Paused {
+        say(&format!("paused until `labloop resume --state {}`", quoted(&state)));
+    }
+    study.holds.iter().for_each(|(slot, hold)| say(&printable(&format!("slot {slot} is held ({})", hold.reason))));
+
+    let observers = vec![Box::new(Progress::new()) as _];
+    let end = Run { store, policy: campaign.oracle.policy(), oracle, observers, interrupt }.drive();
+    let again = format!(
+        "labloop run {}{}",
+        quoted(file),
+        chosen_state.map(|state| format!(" --state {}", quoted(state))).unwrap_or_default()
+    );
+    let store = Store::open(&state)?;
+    let reply = end.and_then(|end| conclude(store.study()?, end, &state, &again));
+    match &reply {
+        Ok(reply) => reply.warnings.iter().chain(&best(store.study()?)).for_each(|line| say(line)),
+        Err(error) => say(&printable(&format!("{error:#}"))),
+    }
+    reply
+}
+
+fn conclude(study: &Study, end: Option<End>, state: &Path, again: &str) -> Result<Reply> {
+    let ids = |status| study.with_status(status).map(|trial| trial.id).collect::<Vec<_>>();
+    let (end, warning) = match end {
+        None => {
+            let running =
+                listed(study.live().map(|(trial, attempt)| format!("trial {} on slot {}", trial.id, attempt.slot)));
+            bail!(Interrupted(format!(
+                "interrupted, so nothing new starts. Still running: {running}. Resume with `{again}`"
+            )));
+        }
+        Some(End::Broken(cause)) => bail!("{cause}. Once that is fixed, resume with `{again}`"),
+        Some(End::BudgetSpent) => ("budget_spent", None),
+        Some(End::SpaceExhausted) => {
+            ("space_exhausted", Some("the space is exhausted: every point within the bounds has been tried".into()))
+        }
+        Some(End::Stopped) => {
+            ("stopped", Some(format!("stopped; to go on, `labloop resume --state {}` and run again", quoted(state))))
+        }
+    };
+    let doubts = ids(Status::InDoubt);
+    let doubts = (!doubts.is_empty())
+        .then(|| format!("in doubt: trial {}; `observe` a result if there is one, or `settle` it", listed(doubts)));
+    let mut result = verbs::status(study, None);
+    result["end"] = end.into();
+    result["state"] = state.to_string_lossy().into();
+    result["trials_in_doubt"] = json!(ids(Status::InDoubt));
+    if study.spec.objectives.len() > 1 {
+        result["pareto"] = study.front().into_iter().map(Trial::view).collect::<Value>();
+    }
+    Ok(Reply::new(result).warn(warning).warn(doubts))
+}

@@ -1,0 +1,156 @@
+//! The model of one metric: a GP for each warp, of which the likeliest are kept.
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::gp::{Gp, Likelihood, Targets};
+use super::linalg::{Matrix, rows};
+use super::recipe::Recipe;
+use super::warp::{Warp, WarpKind, tame_outliers};
+use super::{Task, normal, subset};
+use crate::space::Point;
+
+/// Hyperparameters settle long before the posterior does, so their fit sees fewer results.
+pub const FIT_LIMIT: usize = 256;
+pub const POSTERIOR_LIMIT: usize = 1024;
+/// The evidence, in nats, that a warp needs over none.
+const WARP_HANDICAP: f64 = 2.0;
+/// Warps further than this behind the best, in nats, are not worth averaging.
+const AVERAGING_WINDOW: f64 = 3.0;
+
+/// The fitted hyperparameters of one metric's models, likeliest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MetricFit {
+    /// How many results there were.
+    pub results: usize,
+    pub members: Vec<MemberFit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MemberFit {
+    pub warp: WarpKind,
+    pub theta: Vec<f64>,
+    /// Log evidence, relative to the likeliest.
+    pub evidence: f64,
+}
+
+/// One metric's results, as losses.
+pub struct Series<'a> {
+    pub metric: &'a str,
+    sign: f64,
+    points: Vec<&'a Point>,
+    losses: Vec<f64>,
+    focus: &'a [f64],
+}
+
+impl<'a> Series<'a> {
+    pub fn new(task: &'a Task, metric: &'a str, sign: f64) -> Option<Self> {
+        let (points, mut losses): (Vec<_>, Vec<_>) =
+            task.measurements(metric).map(|(at, value)| (at, sign * value)).unzip();
+        tame_outliers(&mut losses);
+        let focus = task.best().map(|best| &best.point).or(points.first().copied())?;
+        (!points.is_empty()).then_some(Self { metric, sign, points, losses, focus })
+    }
+
+    fn subset(&self, limit: usize) -> (Matrix, Vec<f64>) {
+        let chosen = subset::select(&self.points, self.focus, limit);
+        let (points, losses): (Vec<_>, Vec<_>) =
+            chosen.iter().map(|&index| (self.points[index], self.losses[index])).unzip();
+        (rows(&points, self.focus.len()), losses)
+    }
+
+    /// Fits each warp, starting from `previous`, which is kept as it is while little has been added.
+    pub fn fit(&self, task: &Task, recipe: &Recipe, previous: Option<&MetricFit>) -> MetricFit {
+        let results = self.losses.len();
+        let applies = |fit: &&MetricFit| Warp::new(fit.members[0].warp, &self.losses).is_some();
+        if let Some(previous) = previous.filter(applies).filter(|fit| is_fresh(fit.results, results)) {
+            return previous.clone();
+        }
+        let (shape, (inputs, losses)) = (recipe.shape(&task.space), self.subset(FIT_LIMIT));
+        let prior = recipe.prior(&shape);
+        let likelihood = Likelihood::new(&shape, &prior, &inputs);
+        let fit = |&kind: &WarpKind| {
+            let warp = Warp::new(kind, &self.losses)?;
+            let targets = Targets::new(losses.iter().map(|&loss| warp.forward(loss)).collect());
+            let start = previous.and_then(|fit| fit.members.iter().find(|member| member.warp == kind));
+            let warm = start.map(|start| likelihood.fit(&targets, &start.theta, 12));
+            // A warm start can sit in a mode that new results have left behind, so now and then it has a rival.
+            let cold =
+                (warm.is_none() || results.is_multiple_of(5)).then(|| likelihood.fit(&targets, &prior.mode(), 40));
+            let (theta, cost) = warm.into_iter().chain(cold).min_by(|a, b| a.1.total_cmp(&b.1))?;
+            let handicap = if kind == WarpKind::Identity { 0.0 } else { WARP_HANDICAP };
+            Some(MemberFit { warp: kind, theta, evidence: (warp.log_jacobian(&losses) - cost - handicap).max(-1e12) })
+        };
+        let mut members: Vec<MemberFit> = recipe.warps.par_iter().filter_map(fit).collect();
+        members.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
+        let best = members[0].evidence;
+        members.iter_mut().for_each(|member| member.evidence = ((member.evidence - best) * 100.0).round() / 100.0);
+        MetricFit { results, members }
+    }
+
+    pub fn condition(&self, task: &Task, recipe: &Recipe, fit: &MetricFit, averaged: usize) -> Result<MetricModel> {
+        let (shape, (inputs, losses)) = (recipe.shape(&task.space), self.subset(POSTERIOR_LIMIT));
+        let kept = fit.members.iter().take(averaged).filter(|member| member.evidence > -AVERAGING_WINDOW);
+        let kept: Vec<_> = kept.filter_map(|member| Some((member, Warp::new(member.warp, &self.losses)?))).collect();
+        let mut weights: Vec<f64> = kept.iter().map(|(member, _)| member.evidence).collect();
+        normal::softmax(&mut weights);
+        let member = |((fit, warp), weight): ((&MemberFit, Warp), f64)| {
+            let targets = Targets::new(losses.iter().map(|&loss| warp.forward(loss)).collect());
+            let gp = Gp::new(shape.kernel(&fit.theta), inputs.clone(), targets)?;
+            Ok(Member { kind: fit.warp, warp, weight, gp })
+        };
+        let members = kept.into_par_iter().zip(weights).map(member).collect::<Result<_>>()?;
+        Ok(MetricModel { metric: self.metric.into(), sign: self.sign, results: self.losses.len(), members })
+    }
+}
+
+/// Whether hyperparameters fitted to `then` results still serve: until there are 2.5% more.
+pub fn is_fresh(then: usize, now: usize) -> bool {
+    (then..=then + then / 40).contains(&now)
+}
+
+pub struct MetricModel {
+    pub metric: String,
+    /// The factor between the metric and the loss that is modelled.
+    pub sign: f64,
+    pub results: usize,
+    /// Likeliest first, and never empty.
+    pub members: Vec<Member>,
+}
+
+pub struct Member {
+    pub kind: WarpKind,
+    pub warp: Warp,
+    pub weight: f64,
+    pub gp: Gp,
+}
+
+impl MetricModel {
+    pub fn leader(&self) -> &Member {
+        &self.members[0]
+    }
+
+    /// An interval of the metric, on the scale of the leading GP.
+    pub fn warped(&self, (lower, upper): (f64, f64)) -> (f64, f64) {
+        let warp = |bound: f64| self.leader().warp.forward(self.sign * bound);
+        (warp(lower).min(warp(upper)), warp(lower).max(warp(upper)))
+    }
+
+    /// The mean and variance of the metric in its own units, over all members.
+    pub fn predict(&self, points: &[Point]) -> Vec<(f64, f64)> {
+        let posteriors: Vec<_> = self.members.iter().map(|member| member.gp.predict(points)).collect();
+        let moments = |index: usize| {
+            let mut nodes = Vec::new();
+            for (member, posterior) in self.members.iter().zip(&posteriors) {
+                let (mean, variance) = posterior[index];
+                let value = |z: f64| self.sign * member.warp.inverse(mean + z * variance.sqrt());
+                nodes.extend(normal::quadrature().map(|(z, weight)| (value(z), weight * member.weight)));
+            }
+            let total: f64 = nodes.iter().map(|(_, weight)| weight).sum();
+            let mean = nodes.iter().map(|(value, weight)| value * weight).sum::<f64>() / total;
+            (mean, nodes.iter().map(|(value, weight)| (value - mean).powi(2) * weight).sum::<f64>() / total)
+        };
+        (0..points.len()).map(moments).collect()
+    }
+}

@@ -1,0 +1,33 @@
+//! The Gaussian-process engine: from a [`Task`] to proposals and predictions.
+//!
+//! Pure: it knows nothing of trials, clocks or storage, and all randomness comes from the task.
+
+mod acquisition;
+mod failures;
+mod goal;
+mod gp;
+mod linalg;
+mod metric;
+mod normal;
+mod optimize;
+pub mod pareto;
+mod probes;
+pub mod random;
+mod recipe;
+mod search;
+mod settings;
+mod simd;
+mod strategy;
+mod subset;
+mod surrogate;
+mod task;
+#[cfg(test)]
+mod testing;
+mod warp;
+
+pub use goal::{Constraint, Constraints, Direction, Metrics, Objectives};
+pub use probes::{Diagnostics, Prediction};
+pub use settings::{Acqf, Profile, Settings, Strategy};
+pub use strategy::{Proposal, Proposals, propose};
+pub use surrogate::{Fits, Fitter, Surrogate};
+pub use task::{Observation, Task};

@@ -1,0 +1,164 @@
+//! Questions to the model, answered in the user's units.
+
+use anyhow::{Result, ensure};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::acquisition::Acquisition;
+use super::metric::MetricModel;
+use super::normal::log_between;
+use super::search::Score;
+use super::warp::WarpKind;
+use super::{Acqf, Metrics, Surrogate, Task, random};
+use crate::space::{Parameter, Point, Region};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Prediction {
+    pub mean: Metrics,
+    /// Of the true value, without the noise of one measurement.
+    pub variance: Metrics,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prob_feasible: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prob_success: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Diagnostics {
+    pub n_observed: usize,
+    /// Leave-one-out, on the scale that is modelled.
+    pub cv_r2: Option<f64>,
+    /// The variance of one measurement near the best result.
+    pub noise: f64,
+    pub noise_sd: f64,
+    /// As a share of each parameter's range.
+    pub lengthscales: IndexMap<String, f64>,
+    /// The mean change across each parameter's range, positive where more is better.
+    pub sensitivity: IndexMap<String, f64>,
+    /// Each parameter's share of the model's variation, whatever its direction.
+    pub importance: IndexMap<String, f64>,
+    pub warp: WarpKind,
+}
+
+impl Surrogate {
+    pub fn predict(&self, task: &Task, points: &[Point]) -> Vec<Prediction> {
+        let blank =
+            Prediction { prob_feasible: (!task.constraints.is_empty()).then_some(1.0), ..Prediction::default() };
+        let mut predictions = vec![blank; points.len()];
+        for model in &self.models {
+            for (prediction, (mean, variance)) in predictions.iter_mut().zip(model.predict(points)) {
+                prediction.mean.insert(model.metric.clone(), mean);
+                prediction.variance.insert(model.metric.clone(), variance);
+            }
+        }
+        for constraint in task.constraints.iter() {
+            let chances = match self.model(&constraint.metric) {
+                // A metric that was never measured is as likely to miss its limit as to meet it.
+                None => vec![0.5; points.len()],
+                Some(model) => {
+                    let (lower, upper) = model.warped(constraint.interval());
+                    let chance =
+                        |(mean, variance): (f64, f64)| log_between(lower, upper, mean, variance.sqrt()).value.exp();
+                    model.leader().gp.predict(points).into_iter().map(chance).collect()
+                }
+            };
+            for (prediction, chance) in predictions.iter_mut().zip(chances) {
+                prediction.prob_feasible = prediction.prob_feasible.map(|others| others * chance);
+            }
+        }
+        for (prediction, chance) in
+            predictions.iter_mut().zip(self.failures.iter().flat_map(|model| model.success(points)))
+        {
+            prediction.prob_success = Some(chance);
+        }
+        predictions
+    }
+
+    pub fn score(&self, task: &Task, acqf: Acqf, points: &[Point]) -> Result<Vec<f64>> {
+        ensure!(acqf != Acqf::Sobol, "`sobol` draws points without scoring them; name another acqf");
+        let acquisition = Acquisition::new(task, self, acqf.check(&task.objectives)?)?;
+        Ok(acquisition.values(points).into_iter().map(|score| acquisition.reported(score)).collect())
+    }
+
+    /// The candidate with the best estimate after one deviation's discount, so that a recipe which
+    /// did well several times can beat one lucky reading. Likely feasible ones come first.
+    pub fn recommend(&self, task: &Task, candidates: &[Point]) -> Option<(usize, Prediction)> {
+        let MetricModel { metric, sign, .. } = &self.models[0];
+        let rank = |prediction: &Prediction| {
+            let is_risky = prediction.prob_feasible.is_some_and(|chance| chance < 0.5);
+            (is_risky, sign * prediction.mean[metric] + prediction.variance[metric].sqrt())
+        };
+        let predictions = self.predict(task, candidates).into_iter().enumerate();
+        predictions.reduce(|best, next| if rank(&next.1) < rank(&best.1) { next } else { best })
+    }
+}
+
+impl MetricModel {
+    pub fn diagnostics(&self, task: &Task) -> Diagnostics {
+        let leader = self.leader();
+        let targets = leader.gp.targets();
+        let centre = targets.iter().sum::<f64>() / targets.len() as f64;
+        let total: f64 = targets.iter().map(|target| (target - centre).powi(2)).sum();
+        let missed: f64 =
+            leader.gp.leave_one_out().iter().zip(targets).map(|((mean, _), target)| (mean - target).powi(2)).sum();
+        let best = task
+            .best()
+            .and_then(|best| best.metrics.get(&self.metric))
+            .map_or(centre, |value| leader.warp.forward(self.sign * value));
+        let (low, high) = super::warp::span(targets);
+        let noise_sd = leader.gp.kernel.noise.sqrt() / leader.warp.slope(leader.warp.inverse(best.clamp(low, high)));
+        let (slopes, variations) = self.effects(task);
+        let variation = variations.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        // Only an objective has a better direction; for other metrics, positive means that they rise.
+        let orientation = if task.objectives.contains_key(&self.metric) { -1.0 } else { 1.0 };
+        let by_name = |values: Vec<f64>| task.space.names().cloned().zip(values).collect();
+        let signed = |(axis, slope): (usize, f64)| {
+            if task.space.parameter(axis).is_unordered() { slope } else { orientation * slope }
+        };
+        Diagnostics {
+            n_observed: self.results,
+            cv_r2: (total > 1e-12).then(|| 1.0 - missed / total),
+            noise: noise_sd.powi(2),
+            noise_sd,
+            lengthscales: by_name(leader.gp.kernel.lengthscales()),
+            sensitivity: by_name(slopes.into_iter().enumerate().map(signed).collect()),
+            importance: by_name(variations.into_iter().map(|share| share / variation).collect()),
+            warp: leader.kind,
+        }
+    }
+
+    /// Sweeps each parameter from many backgrounds. Gives its mean end-to-end change in the loss
+    /// (for an unordered choice, the gap between its best and worst level), and its mean variance.
+    fn effects(&self, task: &Task) -> (Vec<f64>, Vec<f64>) {
+        const BACKGROUNDS: u64 = 32;
+        let (leader, region) = (self.leader(), Region::whole(&task.space));
+        let axes = 0..task.space.dimensions();
+        let sweep = |axis: usize| {
+            let count = match task.space.parameter(axis) {
+                Parameter::Choice(choice) => choice.values.len().min(32),
+                Parameter::Range(_) => 5,
+            };
+            let (mut profile, mut variance) = (vec![0.0; count], 0.0);
+            for background in 0..BACKGROUNDS {
+                let base: Point =
+                    axes.clone().map(|axis| region.sample(axis, random::sobol(0, background, axis))).collect();
+                let place = |step: usize| {
+                    let mut point = base.clone();
+                    point[axis] = step as f64 / (count - 1).max(1) as f64;
+                    region.snap(&point)
+                };
+                let means = leader.gp.means(&(0..count).map(place).collect::<Vec<_>>());
+                let losses: Vec<f64> = means.into_iter().map(|mean| leader.warp.inverse(mean)).collect();
+                let centre = losses.iter().sum::<f64>() / count as f64;
+                variance += losses.iter().map(|loss| (loss - centre).powi(2)).sum::<f64>() / count as f64;
+                profile.iter_mut().zip(losses).for_each(|(total, loss)| *total += loss / BACKGROUNDS as f64);
+            }
+            let (low, high) = super::warp::span(&profile);
+            (
+                if task.space.parameter(axis).is_unordered() { high - low } else { profile[count - 1] - profile[0] },
+                variance,
+            )
+        };
+        axes.clone().map(sweep).unzip()
+    }
+}

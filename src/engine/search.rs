@@ -1,0 +1,186 @@
+//! The one candidate search. A strategy chooses a region and a score; this finds the best point
+//! there that lies on the steps and has not been tried.
+
+use std::collections::HashSet;
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use rayon::prelude::*;
+
+use super::optimize::{Variable, minimize};
+use super::random::Generator;
+use crate::space::{Point, Region};
+
+/// A region of at most this many points is scored whole.
+const ENUMERATED: f64 = 2048.0;
+/// How many candidates are drawn across the region, and how many near the anchors.
+const CANDIDATES: usize = 128;
+/// How many of each kind are then climbed from.
+const STARTS: usize = 2;
+/// Fixed, so that the arithmetic is the same on any number of threads.
+const CHUNK: usize = 64;
+
+/// Higher is better.
+pub trait Score: Sync {
+    fn values(&self, points: &[Point]) -> Vec<f64>;
+    fn gradient(&self, point: &[f64]) -> (f64, Vec<f64>);
+}
+
+#[derive(Default)]
+pub struct Taken(HashSet<Vec<u64>>);
+
+impl Taken {
+    fn key(point: &[f64]) -> Vec<u64> {
+        point.iter().map(|unit| (unit + 0.0).to_bits()).collect()
+    }
+
+    pub fn insert(&mut self, point: &[f64]) {
+        self.0.insert(Self::key(point));
+    }
+
+    fn contains(&self, point: &[f64]) -> bool {
+        self.0.contains(&Self::key(point))
+    }
+}
+
+type Scored = (Point, f64);
+
+pub struct Search<'a> {
+    pub region: &'a Region,
+    pub taken: &'a Taken,
+}
+
+impl Search<'_> {
+    /// The first untried point of a stream, or else of the region. `None` means that it is exhausted.
+    pub fn first(&self, stream: impl Iterator<Item = Point>) -> Option<Point> {
+        let stream = stream.take(256).map(|point| self.region.snap(&point));
+        stream.chain(self.region.cells()).find(|point| !self.taken.contains(point))
+    }
+
+    pub fn maximize(&self, score: &dyn Score, anchors: &[Point], rng: &mut Generator) -> Option<Scored> {
+        if self.region.size() <= ENUMERATED {
+            return self.ranked(score, self.region.cells().collect()).into_iter().next();
+        }
+        let spread: Vec<Point> = (0..CANDIDATES).map(|_| self.uniform(rng)).collect();
+        let mut near_anchor = || {
+            let anchor = &anchors[(rng.random::<f64>().powi(3) * anchors.len() as f64) as usize];
+            self.perturbed(anchor, rng)
+        };
+        let near: Vec<Point> = (0..if anchors.is_empty() { 0 } else { CANDIDATES }).map(|_| near_anchor()).collect();
+        let mut starts: Vec<Scored> = Vec::new();
+        for candidates in [spread, near] {
+            starts.extend(self.ranked(score, candidates).into_iter().take(STARTS));
+        }
+        if starts.is_empty() {
+            starts = self.ranked(score, self.first(std::iter::empty()).into_iter().collect());
+        }
+        let climbed: Vec<Scored> = starts.into_par_iter().map(|start| self.climb(score, start)).collect();
+        climbed.into_iter().reduce(better)
+    }
+
+    pub fn uniform(&self, rng: &mut Generator) -> Point {
+        self.axes().map(|axis| self.region.sample(axis, rng.random())).collect()
+    }
+
+    /// Moves a random share of the parameters by a random scale, and redraws some choices.
+    pub fn perturbed(&self, anchor: &[f64], rng: &mut Generator) -> Point {
+        let (share, forced) = (rng.random::<f64>().min(20.0 / anchor.len() as f64), rng.random_range(0..anchor.len()));
+        let scale = rng.random_range(0.01_f64.ln()..0.3_f64.ln()).exp();
+        let mut point = anchor.to_vec();
+        for axis in self.axes() {
+            let is_coarse = self.is_unordered(axis) || self.region.count(axis).is_some_and(|count| count <= 8);
+            if axis == forced || rng.random::<f64>() < if is_coarse { 0.4 * share } else { share } {
+                let moved = point[axis] + scale * rng.sample::<f64, _>(StandardNormal);
+                point[axis] = if is_coarse { self.region.sample(axis, rng.random()) } else { moved };
+            }
+        }
+        self.region.snap(&point)
+    }
+
+    fn axes(&self) -> std::ops::Range<usize> {
+        0..self.region.space().dimensions()
+    }
+
+    fn is_unordered(&self, axis: usize) -> bool {
+        self.region.space().parameter(axis).is_unordered()
+    }
+
+    /// The untried candidates, best first.
+    fn ranked(&self, score: &dyn Score, mut candidates: Vec<Point>) -> Vec<Scored> {
+        candidates.retain(|point| !self.taken.contains(point));
+        let values: Vec<f64> = candidates.par_chunks(CHUNK).flat_map_iter(|chunk| score.values(chunk)).collect();
+        let mut scored: Vec<Scored> =
+            candidates.into_iter().zip(values.into_iter().map(|value| value.max(f64::MIN))).collect();
+        scored.sort_by(|a, b| b.1.total_cmp(&a.1));
+        scored.dedup_by(|a, b| a.0 == b.0);
+        scored
+    }
+
+    /// Alternates gradient ascent with changes of one discrete parameter. Only the first ascent
+    /// relaxes the steps, and every point that is compared is a valid one.
+    fn climb(&self, score: &dyn Score, mut best: Scored) -> Scored {
+        for round in 0..6 {
+            let is_free = |&axis: &usize| match self.region.count(axis) {
+                None => true,
+                Some(count) => round == 0 && count > 4 && !self.is_unordered(axis),
+            };
+            let top = self.ascend(score, &best.0, &self.axes().filter(is_free).collect::<Vec<_>>());
+            best = self.ranked(score, vec![top.clone()]).into_iter().fold(best, better);
+            match self.ranked(score, self.neighbours(&top)).into_iter().next() {
+                Some(neighbour) if neighbour.1 > best.1 + 1e-3 => best = neighbour,
+                _ if round == 0 && self.axes().any(|axis| is_free(&axis) && self.region.count(axis).is_some()) => {}
+                _ => break,
+            }
+        }
+        best
+    }
+
+    fn ascend(&self, score: &dyn Score, start: &[f64], free: &[usize]) -> Point {
+        if free.is_empty() {
+            return start.to_vec();
+        }
+        let place = |values: &[f64]| {
+            let mut point = start.to_vec();
+            free.iter().zip(values).for_each(|(&axis, &value)| point[axis] = value);
+            point
+        };
+        let cost = |values: &[f64]| {
+            let (value, gradient) = score.gradient(&place(values));
+            (-value, free.iter().map(|&axis| -gradient[axis]).collect())
+        };
+        let variable = |&axis: &usize| {
+            let (lower, upper) = self.region.limits(axis);
+            Variable { lower, upper, scale: 0.05 }
+        };
+        let variables: Vec<Variable> = free.iter().map(variable).collect();
+        let from: Vec<f64> = free.iter().map(|&axis| start[axis]).collect();
+        self.region.snap(&place(&minimize(&cost, &from, &variables, 24, 5e-3).0))
+    }
+
+    /// The points that differ in one discrete parameter: any other level of a short list, else a near one.
+    fn neighbours(&self, point: &[f64]) -> Vec<Point> {
+        let mut neighbours = Vec::new();
+        for (axis, count) in self.axes().filter_map(|axis| Some((axis, self.region.count(axis)?))) {
+            let current = self.region.index(axis, point[axis]);
+            let reach = if self.is_unordered(axis) {
+                128
+            } else if count <= 4 {
+                3
+            } else {
+                1
+            };
+            for index in
+                (current.saturating_sub(reach)..count.min(current + reach + 1)).filter(|&index| index != current)
+            {
+                let mut neighbour = point.to_vec();
+                neighbour[axis] = self.region.level(axis, index);
+                neighbours.push(neighbour);
+            }
+        }
+        neighbours
+    }
+}
+
+fn better(first: Scored, second: Scored) -> Scored {
+    if second.1 > first.1 { second } else { first }
+}

@@ -1,0 +1,73 @@
+//! All the models of a study. Fitting finds hyperparameters, which can be logged and cached;
+//! conditioning builds the posteriors from them.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+use super::failures::{FailureFit, FailureModel, Outcomes};
+use super::metric::{MetricFit, MetricModel, Series};
+use super::recipe::Recipe;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fits {
+    metrics: BTreeMap<String, MetricFit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    failures: Option<FailureFit>,
+}
+
+/// Where fitted hyperparameters come from: [`Fits::new`], or a cache in front of it.
+pub type Fitter<'a> = &'a dyn Fn(&Task) -> Result<Fits>;
+
+impl Fits {
+    pub fn new(task: &Task) -> Result<Self> {
+        let recipe = Recipe::of(task);
+        let fit =
+            |series: Series| (series.metric.into(), series.fit(task, &recipe, task.fits.metrics.get(series.metric)));
+        let (metrics, failures) = rayon::join(
+            || all_series(task).into_par_iter().map(fit).collect(),
+            || Outcomes::new(task).map(|outcomes| outcomes.fit(task.fits.failures.as_ref())).transpose(),
+        );
+        Ok(Self { metrics, failures: failures? })
+    }
+}
+
+fn all_series(task: &Task) -> Vec<Series<'_>> {
+    task.modelled().into_iter().filter_map(|(metric, sign)| Series::new(task, metric, sign)).collect()
+}
+
+pub struct Surrogate {
+    pub fits: Fits,
+    /// The objectives, then the constrained metrics that have results.
+    pub models: Vec<MetricModel>,
+    pub failures: Option<FailureModel>,
+}
+
+impl Surrogate {
+    /// The fewest results of each objective from which a model can be built.
+    pub const MIN_RESULTS: usize = 2;
+
+    pub fn new(task: &Task, fitter: Fitter) -> Result<Self> {
+        ensure!(
+            task.results() >= Self::MIN_RESULTS,
+            "need observed trials: the model takes {} results of each objective and has {}; `suggest`, `submit` and `observe` work already",
+            Self::MIN_RESULTS,
+            task.results()
+        );
+        let (fits, recipe) = (fitter(task)?, Recipe::of(task));
+        let condition = |(index, series): (usize, Series)| {
+            let averaged = if index == 0 && task.objectives.len() == 1 { recipe.averaged } else { 1 };
+            series.condition(task, &recipe, &fits.metrics[series.metric], averaged)
+        };
+        let models = all_series(task).into_par_iter().enumerate().map(condition).collect::<Result<_>>()?;
+        let failures = Outcomes::new(task).zip(fits.failures.as_ref()).map(|(outcomes, fit)| outcomes.condition(fit));
+        Ok(Self { models, failures: failures.transpose()?, fits })
+    }
+
+    pub fn model(&self, metric: &str) -> Option<&MetricModel> {
+        self.models.iter().find(|model| model.metric == metric)
+    }
+}

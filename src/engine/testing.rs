@@ -1,0 +1,53 @@
+//! Small tasks and checks that the engine's tests share.
+
+use rand::RngExt;
+use serde_json::{Value, from_value, json};
+
+use super::{Fits, Observation, Task, random::generator};
+use crate::space::Point;
+
+pub fn points(count: usize, dimensions: usize, seed: u64) -> Vec<Point> {
+    let mut rng = generator(seed, 77);
+    (0..count).map(|_| (0..dimensions).map(|_| rng.random()).collect()).collect()
+}
+
+/// A task without trials on the unit cube.
+pub fn task(dimensions: usize, objectives: Value, constraints: Value) -> Task {
+    let parameter = |axis| (format!("x{axis}"), json!({"kind": "range", "lower": 0, "upper": 1}));
+    Task {
+        space: from_value(Value::Object((0..dimensions).map(parameter).collect())).unwrap(),
+        objectives: from_value(objectives).unwrap(),
+        constraints: from_value(constraints).unwrap(),
+        settings: Default::default(),
+        seed: 1,
+        ordinal: 0,
+        budget: None,
+        spent: 0,
+        observed: Vec::new(),
+        pending: Vec::new(),
+        failed: Vec::new(),
+        lost: Vec::new(),
+        fits: Fits::default(),
+    }
+}
+
+pub fn observe(task: &mut Task, point: Point, metrics: Value) {
+    task.observed.push(Observation { point, metrics: from_value(metrics).unwrap() });
+    task.ordinal += 1;
+    task.spent += 1;
+}
+
+/// Compares the first `axes` entries of a gradient with central differences.
+pub fn assert_gradient(function: impl Fn(&[f64]) -> (f64, Vec<f64>), at: &[f64], axes: usize) {
+    let gradient = function(at).1;
+    for axis in 0..axes {
+        let moved = |step: f64| {
+            let mut point = at.to_vec();
+            point[axis] += step;
+            function(&point).0
+        };
+        let expected = (moved(1e-5) - moved(-1e-5)) / 2e-5;
+        let error = (gradient[axis] - expected).abs();
+        assert!(error < 1e-4 * (1.0 + expected.abs()), "axis {axis}: {} against {expected}", gradient[axis]);
+    }
+}

@@ -1,0 +1,157 @@
+//! An attempt's folder, which is all that a wrapper and its orchestrator share.
+//!
+//! | file | meaning |
+//! |---|---|
+//! | `plan.json`, `config.json` | it was offered |
+//! | `claim` | created once, by the wrapper that runs it or to withdraw it |
+//! | `wrapper.lock`, `command.lock` | locked while each lives |
+//! | `abort` | asks the wrapper to end it |
+//! | `outcome.json` | how it ended |
+//! | `stdout.txt`, `stderr.txt`, `log.txt`, `work/` | the tails of its output, the cleanup's output, and its own files |
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+
+use super::{Runner, plan::Plan};
+use crate::platform;
+use crate::study::{Ending, Job, Outcome};
+
+const WITHDRAWN: &str = "withdrawn";
+
+#[derive(Clone)]
+pub struct JobFolder(PathBuf);
+
+impl JobFolder {
+    pub fn new(root: &Path, job: &Job) -> Self {
+        Self(root.join(format!("{}-{}", job.trial, job.attempt)))
+    }
+
+    pub fn at(path: &Path) -> Self {
+        Self(path.into())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.0.join("config.json")
+    }
+
+    pub fn work(&self) -> PathBuf {
+        self.0.join("work")
+    }
+
+    pub fn log(&self) -> Result<File> {
+        Ok(File::options().append(true).create(true).open(self.0.join("log.txt"))?)
+    }
+
+    /// The outcome of a job that was allowed to start, but whose folder is not here.
+    pub fn missing() -> Outcome {
+        Outcome {
+            unclean: Some("its job's folder is missing, so it may still be running".into()),
+            ..Ending::Vanished.into()
+        }
+    }
+
+    pub fn prepare(&self, job: &Job, runner: &Runner) -> Result<()> {
+        let write = || {
+            fs::create_dir_all(self.work())?;
+            let plan = Plan { job: job.clone(), runner: runner.clone() };
+            platform::write_durably(&self.0.join("plan.json"), &serde_json::to_vec(&plan)?, true)?;
+            anyhow::Ok(platform::sync_folder(platform::folder_of(&self.0))?)
+        };
+        write().with_context(|| format!("cannot write the job's folder {}", self.0.display()))
+    }
+
+    pub fn is_prepared(&self) -> bool {
+        self.0.join("plan.json").exists()
+    }
+
+    pub(super) fn plan(&self) -> Result<Plan> {
+        self.read("plan.json")?.with_context(|| format!("{} has no plan.json", self.0.display()))
+    }
+
+    pub fn is_claimed(&self) -> bool {
+        self.0.join("claim").exists()
+    }
+
+    /// Whether this is the first claim. It is on disk before the answer is yes.
+    pub(super) fn claim(&self, claimant: &str) -> Result<bool> {
+        match platform::write_durably(&self.0.join("claim"), claimant.as_bytes(), false) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            written => written.map(|()| true).context("cannot claim the job"),
+        }
+    }
+
+    /// Makes sure that the job never starts, or else asks its wrapper to end it.
+    pub fn abort(&self, job: &Job) -> Result<()> {
+        fs::create_dir_all(&self.0)?;
+        if job.confirmed && !self.is_prepared() && !self.is_claimed() {
+            return self.record(&Self::missing());
+        }
+        if !self.claim(WITHDRAWN)? {
+            File::create(self.0.join("abort"))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_aborted(&self) -> bool {
+        self.0.join("abort").exists()
+    }
+
+    pub(super) fn record(&self, outcome: &Outcome) -> Result<()> {
+        Ok(platform::write_durably(&self.0.join("outcome.json"), &serde_json::to_vec(outcome)?, true)?)
+    }
+
+    pub fn outcome(&self) -> Result<Option<Outcome>> {
+        let is_withdrawn = || fs::read(self.0.join("claim")).is_ok_and(|claimant| claimant == WITHDRAWN.as_bytes());
+        Ok(self.read("outcome.json")?.or_else(|| is_withdrawn().then(|| Ending::Withdrawn.into())))
+    }
+
+    pub(super) fn lock(&self, holder: &str) -> Result<File> {
+        Ok(platform::lock_file(&self.0.join(format!("{holder}.lock")))?)
+    }
+
+    pub(super) fn note_leader(&self, pid: u32) -> Result<()> {
+        Ok(fs::write(self.0.join("command.pid"), pid.to_string())?)
+    }
+
+    /// Blocks until no wrapper on this machine is left, and then says how the job ended.
+    pub fn await_outcome(&self) -> Result<Outcome> {
+        let lock = self.lock("wrapper")?;
+        lock.lock()?;
+        if let Some(outcome) = self.outcome()? {
+            return Ok(outcome);
+        }
+        let outcome = if self.claim(WITHDRAWN)? {
+            let log = fs::read_to_string(self.0.join("log.txt")).unwrap_or_default();
+            Ending::CannotStart { reason: format!("the job's wrapper ended before it began. {}", log.trim()) }.into()
+        } else {
+            let plan = self.plan()?;
+            // The command may have outlived its wrapper, and a cleanup must not run beside it.
+            if plan.runner.launch.cleanup.is_some() && platform::is_locked(&self.0.join("command.lock")) {
+                self.read("command.pid")?
+                    .into_iter()
+                    .for_each(|pid| platform::end_group(pid, plan.runner.launch.grace.0));
+            }
+            Outcome { unclean: plan.clean_up(self, "its job vanished"), ..Ending::Vanished.into() }
+        };
+        self.record(&outcome)?;
+        Ok(outcome)
+    }
+
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let path = self.0.join(name);
+        match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            bytes => {
+                serde_json::from_slice(&bytes?).map(Some).with_context(|| format!("{} is damaged", path.display()))
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a wrapper is to run, fixed when the job is offered.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{JobFolder, Runner, finish_within, user_command};
+use crate::study::Job;
+
+const CLEANUP_LIMIT: Duration = Duration::from_secs(600);
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub job: Job,
+    pub runner: Runner,
+}
+
+impl Plan {
+    pub fn command(&self, argv: &[String], folder: &JobFolder) -> Command {
+        let mut command = user_command(argv, &self.runner.folder, &self.runner.secrets);
+        command
+            .env("LABLOOP_TRIAL_ID", self.job.trial.to_string())
+            .env("LABLOOP_SLOT", &self.job.slot)
+            .env("LABLOOP_CONFIG_FILE", folder.config())
+            .env("LABLOOP_JOB_DIR", folder.work());
+        command
+    }
+
+    /// Runs the cleanup command after a job that `happened` to end abruptly. Unless that succeeds,
+    /// says why the instrument may still be running.
+    pub fn clean_up(&self, folder: &JobFolder, happened: &str) -> Option<String> {
+        let Some(argv) = &self.runner.launch.cleanup else {
+            return Some(format!("{happened}, and there is no cleanup command"));
+        };
+        let run = || -> Result<()> {
+            finish_within(
+                self.command(argv, folder).stdout(folder.log()?).stderr(folder.log()?).spawn()?,
+                CLEANUP_LIMIT,
+            )
+        };
+        run().err().map(|error| format!("{happened}, and the cleanup command failed: {error:#}"))
+    }
+}

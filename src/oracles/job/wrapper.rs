@@ -1,0 +1,122 @@
+//! The process that stays with one command from its start to its written outcome.
+
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::output::{Tail, excerpt, last_line};
+use super::{JobFolder, plan::Plan};
+use crate::platform;
+use crate::study::{Ending, Outcome};
+
+const INSTRUMENT_FAULT: i32 = 75;
+const POLL: Duration = Duration::from_millis(100);
+const SAVED_BYTES: usize = 64 << 10;
+/// How much of stderr goes into the study.
+const STDERR_BYTES: usize = 2000;
+
+pub fn wrap(path: &Path) -> Result<()> {
+    platform::survive_hangup()?;
+    let (terminated, folder) = (platform::termination_flag()?, JobFolder::at(path));
+    let plan = folder.plan()?;
+    // The lock comes first, so that a claim without a lock always means a dead wrapper. A cluster's
+    // disk may have no locks; there, the queue tells whether the job lives.
+    let lock = folder.lock("wrapper")?;
+    let _ = lock.lock_shared();
+    if !folder.claim(&format!("{} {}", platform::host(), std::process::id()))? {
+        return Ok(());
+    }
+    let outcome = run(&plan, &folder, &terminated).unwrap_or_else(|error| {
+        let reason = format!("cannot start `{}`: {error:#}; check the command", plan.runner.launch.command[0]);
+        Ending::CannotStart { reason }.into()
+    });
+    // This is the only copy of the result, so a full disk is waited out.
+    while let Err(error) = folder.record(&outcome) {
+        if terminated.load(Ordering::Relaxed) || !path.exists() {
+            return Err(error);
+        }
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    Ok(())
+}
+
+/// Fails only before the command has started.
+fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outcome> {
+    let (launch, config) = (&plan.runner.launch, serde_json::to_string(&plan.job.config)?);
+    std::fs::write(folder.config(), &config)?;
+    // As the command's empty stdin, this stays locked for as long as the command lives.
+    let lock = folder.lock("command")?;
+    let _ = lock.lock();
+    let mut command = plan.command(&launch.command, folder);
+    let mut child = command.arg(config).stdin(lock).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    drop(command);
+
+    let (started, leader, (sender, exit)) = (Instant::now(), child.id(), mpsc::channel());
+    let _ = folder.note_leader(leader);
+    let stdout = Tail::follow(child.stdout.take().expect("piped"));
+    let stderr = Tail::follow(child.stderr.take().expect("piped"));
+    std::thread::spawn(move || sender.send(child.wait()));
+    let mut saved = [0, 0];
+    let mut save = || {
+        for ((tail, name), saved) in [(&stdout, "stdout.txt"), (&stderr, "stderr.txt")].into_iter().zip(&mut saved) {
+            if std::mem::replace(saved, tail.total()) != *saved {
+                let _ = std::fs::write(folder.path().join(name), tail.text(SAVED_BYTES));
+            }
+        }
+    };
+
+    let interrupted = || {
+        let reason = "its job was told to end by a signal, as at a shutdown".into();
+        terminated.load(Ordering::Relaxed).then_some(Ending::Interrupted { reason })
+    };
+    let mut polls = 0_u64;
+    let end = loop {
+        let overdue = launch.timeout.filter(|timeout| started.elapsed() > timeout.0);
+        let overdue = overdue.map(|timeout| Ending::Exceeded { reason: format!("timed out after {timeout}") });
+        if let Ok(Ok(status)) = exit.recv_timeout(POLL) {
+            break Ok(status);
+        } else if let Some(ending) = interrupted().or(folder.is_aborted().then_some(Ending::Aborted)).or(overdue) {
+            break Err(ending);
+        }
+        polls += 1;
+        if polls.is_multiple_of(20) {
+            save();
+        }
+    };
+    let was_killed = end.as_ref().map_or(true, |&status| platform::fatal_signal(status).is_some());
+    if was_killed {
+        platform::end_group(leader, launch.grace.0);
+    }
+    let seconds = (started.elapsed().as_secs_f64() * 1e3).round() / 1e3;
+    stdout.drain();
+    stderr.drain();
+    save();
+
+    // A shutdown signals the command too, so how it then exits says nothing of the experiment.
+    let ending =
+        end.map_or_else(|ending| ending, |status| interrupted().unwrap_or_else(|| judge(status, &stdout, &stderr)));
+    let is_abrupt = was_killed || matches!(ending, Ending::Interrupted { .. });
+    let salvaged =
+        stdout.metrics().ok().filter(|metrics| !metrics.is_empty() && !matches!(ending, Ending::Measured { .. }));
+    let unclean = is_abrupt.then(|| plan.clean_up(folder, "its job was killed")).flatten();
+    Ok(Outcome { ending, seconds, unclean, salvaged })
+}
+
+fn judge(status: ExitStatus, stdout: &Tail, stderr: &Tail) -> Ending {
+    let stderr = stderr.text(STDERR_BYTES);
+    let last_words = last_line(&stderr).map(|line| format!(": {}", excerpt(line))).unwrap_or_default();
+    let reason = match (status.code(), stdout.metrics()) {
+        (Some(0), Ok(metrics)) => return Ending::Measured { metrics },
+        (Some(0), Err(error)) => error.to_string(),
+        (Some(INSTRUMENT_FAULT), _) => {
+            return Ending::Fault { reason: format!("instrument fault (exit 75){last_words}") };
+        }
+        (Some(code), _) => format!("exit {code}{last_words}"),
+        (None, _) => format!("{status}{last_words}"),
+    };
+    Ending::Failed { reason, stderr }
+}

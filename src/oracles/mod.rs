@@ -1,0 +1,56 @@
+//! Whatever turns settings into results. Each oracle obeys the scheduler's orders and sends reports,
+//! and knows nothing of the study.
+
+mod command;
+pub mod job;
+mod lookup;
+mod simulated;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::campaign::{Campaign, OracleSettings};
+use crate::scheduler::{Order, Report};
+use crate::study::Spec;
+use command::CommandOracle;
+use lookup::Lookup;
+use simulated::SimulatedOracle;
+
+/// Takes reports from any thread.
+pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
+
+pub trait Oracle: Send {
+    /// Must return quickly, and must never start one attempt twice, however often it is told to.
+    fn obey(&mut self, order: Order) -> Result<()>;
+
+    /// Finishes sending what it was told to. Jobs go on running.
+    fn close(&mut self) {}
+}
+
+/// Starts an oracle, given the study and the folder for its jobs.
+pub type Starter = Box<dyn FnOnce(&crate::study::Study, &Path, Reporter) -> Result<Box<dyn Oracle>>>;
+
+/// Checks all that can be checked before a study is created or changed.
+pub fn prepare(campaign: &Campaign) -> Result<Starter> {
+    Ok(match campaign.oracle.clone() {
+        OracleSettings::Command(settings) => {
+            let runner = job::Runner::new(settings.launch(), &campaign.folder, Vec::new())?;
+            Box::new(move |_, jobs, reporter| Ok(Box::new(CommandOracle::new(runner, jobs, reporter))))
+        }
+        OracleSettings::Simulator(settings) => {
+            simulated(settings.delay.0, simulated::simulator(settings.name, settings.noise))
+        }
+        OracleSettings::Table(settings) => {
+            let Spec { space, .. } = &campaign.spec();
+            let lookup = Lookup::read(&campaign.folder.join(&settings.file), space, campaign.spec().metrics());
+            let lookup = lookup.with_context(|| format!("`oracle.file` {}", settings.file.display()))?;
+            simulated(settings.delay.0, Arc::new(move |config, rng| lookup.measure(config, rng)))
+        }
+    })
+}
+
+fn simulated(delay: std::time::Duration, experiment: simulated::Experiment) -> Starter {
+    Box::new(move |study, _, reporter| Ok(Box::new(SimulatedOracle::new(experiment, delay, study.spec.seed, reporter))))
+}

@@ -1,0 +1,143 @@
+//! Keeps every free slot busy: confirms offers, hands out queued trials, and asks for more.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use rand::RngExt;
+
+use super::{Contact, Effect, End, Engine, Order, Question, Scheduler};
+use crate::engine::Proposals;
+use crate::study::{Attempt, Draft, Ending, Event, Mode, Phase, Status, Study, Trial, TrialId};
+
+const ENGINE_DEADLINE: Duration = Duration::from_secs(600);
+
+impl Scheduler {
+    /// Tells the oracle of each unfinished attempt, and then starts or aborts it as the study demands.
+    pub(super) fn tend_attempts(&mut self, draft: &mut Draft) {
+        self.cancel_out_of_bounds(draft);
+        let unfinished = draft.attempts().filter(|(_, attempt)| attempt.phase != Phase::Ended);
+        let jobs: Vec<_> = unfinished.map(|(trial, attempt)| (draft.job(trial, attempt), attempt.clone())).collect();
+        for (mut job, attempt) in jobs {
+            if !self.contacts.contains_key(&job.attempt) {
+                self.contacts.insert(job.attempt.clone(), Contact { heard: self.now, ..Contact::default() });
+                self.order(Order::Offer(job.clone()));
+            }
+            let contact = self.contacts.get_mut(&job.attempt).expect("just inserted");
+            let is_unstarted = contact.is_ready || attempt.phase == Phase::Offered;
+            let is_ending = draft.mode == Mode::Stopped || self.broken.is_some();
+            if is_unwanted(&draft.trials[job.trial - 1], is_unstarted) || (is_unstarted && is_ending) {
+                if !std::mem::replace(&mut contact.is_aborted, true) {
+                    self.order(Order::Abort(job));
+                }
+            } else if contact.is_ready && !contact.is_aborted && draft.mode == Mode::Active {
+                contact.is_ready = false;
+                if !std::mem::replace(&mut job.confirmed, true) {
+                    draft.record(Event::Confirmed { trial: job.trial, attempt: job.attempt.clone() });
+                }
+                self.order(Order::Start(job));
+            }
+        }
+    }
+
+    /// A trial that waited while the bounds were narrowed must not start outside them.
+    fn cancel_out_of_bounds(&self, draft: &mut Draft) {
+        let is_unstarted = |attempt: &Attempt| {
+            let is_waiting = |contact: &Contact| contact.is_ready || contact.is_queued;
+            attempt.phase != Phase::Running || self.contacts.get(&attempt.id).is_some_and(is_waiting)
+        };
+        let waiting = draft
+            .with_status(Status::Pending)
+            .filter(|trial| trial.dispatch && trial.attempts.iter().all(is_unstarted));
+        let region = std::cell::LazyCell::new(|| draft.spec.region());
+        let outside = waiting.filter(|trial| !region.contains(&draft.spec.space.encode(&trial.config)));
+        for trial in outside.map(|trial| trial.id).collect::<Vec<_>>() {
+            draft.mark(trial, Status::Cancelled, "the bounds changed before it started");
+        }
+    }
+
+    pub(super) fn accept(
+        &mut self,
+        draft: &mut Draft,
+        question: Question,
+        answer: Result<Proposals, String>,
+        may_dispatch: bool,
+    ) {
+        if !matches!(self.engine, Engine::Asked { question: asked, .. } if asked == question) {
+            return;
+        }
+        self.engine = Engine::Free;
+        match answer {
+            Err(error) if question.modelless => self.broken = Some(format!("the engine failed: {error}")),
+            Err(error) => {
+                draft.record(Event::Noted {
+                    note: format!("the model failed, so the next points fill the space: {error}"),
+                });
+                self.engine = Engine::Failed;
+            }
+            Ok(_) if question.basis != draft.basis() || !may_dispatch => {}
+            Ok(proposals) if proposals.points.is_empty() => self.engine = Engine::Exhausted(question.basis),
+            Ok(proposals) => {
+                let room = self.free_slots(draft).len().saturating_sub(queue(draft).len());
+                draft.open_proposals(proposals, room, true);
+            }
+        }
+    }
+
+    pub(super) fn dispatch(&mut self, draft: &mut Draft, may_dispatch: bool) {
+        if let Engine::Asked { question, since } = self.engine
+            && self.now > since + ENGINE_DEADLINE
+        {
+            self.accept(draft, question, Err("it missed its deadline".into()), may_dispatch);
+        }
+        let mut free = if may_dispatch { self.free_slots(draft) } else { Vec::new() }.into_iter();
+        for (trial, slot) in queue(draft).into_iter().zip(&mut free) {
+            draft.record(Event::Offered { trial, attempt: format!("{:016x}", self.ids.random::<u64>()), slot });
+        }
+        self.tend_attempts(draft);
+
+        let (basis, count) = (draft.basis(), (free.len() as u64).min(draft.budget_left()) as usize);
+        let is_exhausted = matches!(self.engine, Engine::Exhausted(at) if at == basis);
+        if count > 0 && !is_exhausted && !matches!(self.engine, Engine::Asked { .. }) {
+            let question = Question { count, basis, modelless: matches!(self.engine, Engine::Failed) };
+            self.engine = Engine::Asked { question, since: self.now };
+            self.effects.push(Effect::Ask(question));
+        }
+        if draft.live().next().is_none() {
+            let end = match &self.broken {
+                Some(cause) => Some(End::Broken(cause.clone())),
+                None if draft.mode == Mode::Stopped => Some(End::Stopped),
+                None if !queue(draft).is_empty() => None,
+                None if draft.budget_left() == 0 => Some(End::BudgetSpent),
+                None => is_exhausted.then_some(End::SpaceExhausted),
+            };
+            self.effects.extend(end.map(Effect::Finish));
+        }
+    }
+
+    fn free_slots(&self, study: &Study) -> Vec<String> {
+        let busy: HashSet<&String> = study.live().map(|(_, attempt)| &attempt.slot).collect();
+        let idle =
+            self.slots.iter().filter(|(_, slot)| slot.is_idle && !self.is_silent(slot.heard)).map(|(name, _)| name);
+        idle.filter(|name| !busy.contains(name) && !study.holds.contains_key(*name)).cloned().collect()
+    }
+}
+
+/// The trials that wait for a slot, oldest first, as far as the budget lets them start.
+fn queue(study: &Study) -> Vec<TrialId> {
+    let (retries, new): (Vec<&Trial>, Vec<&Trial>) =
+        study.trials.iter().filter(|trial| trial.is_queued()).partition(|trial| trial.starts() > 0);
+    let room =
+        study.spec.budget.map_or(usize::MAX, |budget| budget.saturating_sub(study.spent() - new.len() as u64) as usize);
+    retries.into_iter().chain(new.into_iter().take(room)).map(|trial| trial.id).collect()
+}
+
+/// A running job whose result was entered by hand may finish; any other job of a closed trial ends.
+fn is_unwanted(trial: &Trial, is_unstarted: bool) -> bool {
+    let is_superseded =
+        || trial.attempts.iter().any(|attempt| matches!(attempt.ending(), Some(Ending::Measured { .. })));
+    match trial.status {
+        Status::Pending | Status::InDoubt => false,
+        Status::Cancelled | Status::Failed => true,
+        Status::Observed | Status::Lost => is_unstarted || is_superseded(),
+    }
+}

@@ -1,0 +1,117 @@
+//! Decides what runs where: (study, inputs, time) to events and effects.
+//!
+//! Pure, and level-triggered: each step compares the study with what should be so. Nothing here
+//! needs to survive a crash, so recovery is the fold followed by an ordinary step. A driver must
+//! commit a step's events before it carries out the effects.
+
+mod dispatch;
+mod protocol;
+mod reports;
+mod setup;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use rand::{SeedableRng, rngs::ChaCha8Rng};
+
+pub use protocol::{Effect, End, Input, Order, Policy, Question, Report, Slots, Snapshot};
+
+use crate::study::{AttemptId, Basis, Draft, Presence, Study};
+
+pub struct Scheduler {
+    policy: Policy,
+    /// On a clock that never jumps, unlike the one that stamps events.
+    now: Duration,
+    ids: ChaCha8Rng,
+    slots: BTreeMap<String, Slot>,
+    /// The attempts that the oracle has been told of since this scheduler started.
+    contacts: HashMap<AttemptId, Contact>,
+    engine: Engine,
+    /// The cause, once the set-up has failed.
+    broken: Option<String>,
+    effects: Vec<Effect>,
+}
+
+struct Slot {
+    heard: Duration,
+    is_idle: bool,
+}
+
+#[derive(Default)]
+struct Contact {
+    heard: Duration,
+    is_ready: bool,
+    is_queued: bool,
+    is_aborted: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Engine {
+    Free,
+    Asked {
+        question: Question,
+        since: Duration,
+    },
+    /// The last question went unanswered, so the next is one that needs no model.
+    Failed,
+    Exhausted(Basis),
+}
+
+impl Scheduler {
+    /// `entropy` seeds the attempts' ids, and must differ from run to run.
+    pub fn new(policy: Policy, entropy: u64) -> Self {
+        let count = if let Slots::Fixed(count) = policy.slots { count } else { 0 };
+        let slots =
+            (1..=count).map(|number| (number.to_string(), Slot { heard: Duration::ZERO, is_idle: true })).collect();
+        let (now, contacts, broken, effects) = Default::default();
+        Self {
+            policy,
+            now,
+            ids: ChaCha8Rng::seed_from_u64(entropy),
+            slots,
+            contacts,
+            engine: Engine::Free,
+            broken,
+            effects,
+        }
+    }
+
+    pub fn step(&mut self, draft: &mut Draft, inputs: Vec<Input>, now: Duration) -> Vec<Effect> {
+        self.now = now;
+        let mut answers = Vec::new();
+        for input in inputs {
+            match input {
+                Input::Report(report) => self.hear(draft, report),
+                Input::Answer(question, proposals) => answers.push((question, proposals)),
+            }
+        }
+        self.notice_silence(draft);
+        self.tend_attempts(draft);
+        let may_dispatch = self.is_setup_sound(draft);
+        for (question, proposals) in answers {
+            self.accept(draft, question, proposals, may_dispatch);
+        }
+        self.dispatch(draft, may_dispatch);
+        std::mem::take(&mut self.effects)
+    }
+
+    /// What only the running scheduler knows of each slot.
+    pub fn presence(&self, study: &Study) -> BTreeMap<String, Presence> {
+        let presence = |slot: &Slot| if self.is_silent(slot.heard) { Presence::Silent } else { Presence::Present };
+        let mut all: BTreeMap<_, _> = self.slots.iter().map(|(name, slot)| (name.clone(), presence(slot))).collect();
+        let queued =
+            study.live().filter(|(_, attempt)| self.contacts.get(&attempt.id).is_some_and(|contact| contact.is_queued));
+        all.extend(queued.map(|(_, attempt)| (attempt.slot.clone(), Presence::Queued)));
+        all
+    }
+
+    fn is_silent(&self, heard: Duration) -> bool {
+        matches!(self.policy.slots, Slots::Announced { silence } if self.now > heard + silence)
+    }
+
+    fn order(&mut self, order: Order) {
+        self.effects.push(Effect::Order(order));
+    }
+}

@@ -1,0 +1,143 @@
+//! What passes between the scheduler, an oracle and the engine.
+//!
+//! Every oracle runs the same exchange, and any message of it may come twice:
+//!
+//! ```text
+//! Offer ─▶ Ready ─▶ Start ─▶ Running … ─▶ Ended ─▶ Stored
+//!                   Abort, at any time ─▶ Ended
+//! ```
+
+use std::time::Duration;
+
+use crate::engine::{Acqf, Fitter, Proposals, Task, propose};
+use crate::space::Region;
+use crate::study::{AttemptId, Basis, Job, Outcome, Study, TrialId};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub slots: Slots,
+    /// Whether an attempt that was lost may be run again without asking.
+    pub repeatable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Slots {
+    /// Named 1, 2 and so on, and always there.
+    Fixed(usize),
+    /// Workers announce themselves, and count as gone after this long without a word.
+    Announced { silence: Duration },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Order {
+    /// Take note of the job without starting it, or look after it again if it has started.
+    Offer(Job),
+    /// Start it, unless it has ever been started.
+    Start(Job),
+    Abort(Job),
+    /// Its outcome is in the study.
+    Stored(Job),
+}
+
+impl Order {
+    pub fn job(&self) -> &Job {
+        let (Self::Offer(job) | Self::Start(job) | Self::Abort(job) | Self::Stored(job)) = self;
+        job
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Report {
+    Idle {
+        slot: String,
+    },
+    Left {
+        slot: String,
+    },
+    Ready {
+        trial: TrialId,
+        attempt: AttemptId,
+    },
+    Running {
+        trial: TrialId,
+        attempt: AttemptId,
+        queued: bool,
+    },
+    Ended {
+        trial: TrialId,
+        attempt: AttemptId,
+        outcome: Outcome,
+    },
+    /// Something for the log that concerns no attempt.
+    Note(String),
+    /// The oracle cannot go on, and says why.
+    Broken(String),
+}
+
+impl Report {
+    pub fn ready(job: &Job) -> Self {
+        Self::Ready { trial: job.trial, attempt: job.attempt.clone() }
+    }
+
+    pub fn running(job: &Job, queued: bool) -> Self {
+        Self::Running { trial: job.trial, attempt: job.attempt.clone(), queued }
+    }
+
+    pub fn ended(job: &Job, outcome: impl Into<Outcome>) -> Self {
+        Self::Ended { trial: job.trial, attempt: job.attempt.clone(), outcome: outcome.into() }
+    }
+}
+
+/// A request for points, to be computed from the study as the step left it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Question {
+    pub count: usize,
+    /// Draw them without a model, because the model has just failed.
+    pub modelless: bool,
+    pub(super) basis: Basis,
+}
+
+/// A question with all that it takes to answer it on another thread.
+pub struct Snapshot {
+    pub question: Question,
+    task: Task,
+    region: Region,
+}
+
+impl Question {
+    pub fn snapshot(self, study: &Study) -> Snapshot {
+        let mut task = study.task();
+        if self.modelless {
+            task.settings.acqf = Some(Acqf::Sobol);
+        }
+        Snapshot { question: self, task, region: study.spec.region() }
+    }
+}
+
+impl Snapshot {
+    pub fn answer(self, fitter: Fitter) -> anyhow::Result<Proposals> {
+        propose(self.task, &self.region, self.question.count, fitter)
+    }
+}
+
+#[derive(Debug)]
+pub enum Input {
+    Report(Report),
+    Answer(Question, Result<Proposals, String>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Order(Order),
+    Ask(Question),
+    Finish(End),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum End {
+    BudgetSpent,
+    SpaceExhausted,
+    Stopped,
+    /// The set-up is at fault, for this reason.
+    Broken(String),
+}

@@ -1,0 +1,76 @@
+//! The study file: its schema, its format version, and how it is created and opened.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::platform;
+
+/// Raise this with any change that an older labloop would misread, and migrate older files in `open`.
+pub const FORMAT: i32 = 1;
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"LOOP");
+const SCHEMA: &str = "
+    CREATE TABLE events (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, event TEXT NOT NULL) STRICT;
+    CREATE TABLE lease (one INTEGER PRIMARY KEY CHECK (one = 1), holder TEXT NOT NULL) STRICT;
+";
+
+fn initialize(connection: &Connection) -> Result<()> {
+    connection.pragma_update(None, "application_id", APPLICATION_ID)?;
+    connection.pragma_update(None, "user_version", FORMAT)?;
+    Ok(connection.execute_batch(SCHEMA)?)
+}
+
+pub fn in_memory() -> Result<Connection> {
+    let connection = Connection::open_in_memory()?;
+    initialize(&connection)?;
+    Ok(connection)
+}
+
+/// Builds the file under another name, so that a study is either whole or absent.
+pub fn create(path: &Path, fill: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
+    ensure!(!path.exists(), "{} exists already and is never overwritten; choose another --state", path.display());
+    let build = || {
+        let staged = platform::stage(path)?;
+        let connection = Connection::open(staged.path())?;
+        connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
+        initialize(&connection)?;
+        fill(&connection)?;
+        drop(connection);
+        anyhow::Ok(platform::publish(staged, path, false)?)
+    };
+    build().with_context(|| format!("cannot create {}; its folder must exist and be writable", path.display()))
+}
+
+pub fn open(path: &Path) -> Result<Connection> {
+    let shown = path.display();
+    ensure!(path.exists(), "there is no study at {shown}; name one with --state, or make one with `create` or `run`");
+    // An absolute path cannot be mistaken for a URI or for ":memory:".
+    let connection = Connection::open_with_flags(
+        std::path::absolute(path)?,
+        OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+    )
+    .with_context(|| format!("cannot open {shown}; --state must name a readable study file"))?;
+    connection.busy_timeout(Duration::from_secs(120))?;
+    let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+    match pragma("application_id") {
+        Ok(APPLICATION_ID) => {}
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
+            bail!("{shown} is damaged or cut short; restore a backup")
+        }
+        Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
+            bail!("cannot read {shown}: {error}")
+        }
+        _ => bail!("{shown} is not a labloop study; point --state at a file made by `create` or `run`"),
+    }
+    let format = pragma("user_version")?;
+    ensure!(
+        format <= FORMAT,
+        "{shown} has format {format}, from a newer version; this one reads up to {FORMAT}, so upgrade labloop"
+    );
+    // The rollback journal works on network disks, where WAL does not. EXTRA also syncs its removal,
+    // which is the commit.
+    connection.pragma_update(None, "synchronous", "EXTRA")?;
+    Ok(connection)
+}

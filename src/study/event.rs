@@ -1,0 +1,106 @@
+//! The facts that a study's log holds. Their JSON is the file format: see `store::FORMAT`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{AttemptId, Edit, Hold, Mode, Opening, Outcome, Spec, Status, Timestamp, TrialId, rfc3339};
+use crate::engine::{Fits, Metrics};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Created {
+        id: String,
+        spec: Box<Spec>,
+    },
+    Edited {
+        edit: Edit,
+    },
+    FileApplied {
+        file: Value,
+    },
+    ModeSet {
+        mode: Mode,
+    },
+    /// The hyperparameters that the next fit starts from.
+    Fitted {
+        fits: Fits,
+    },
+    /// Something went wrong that changed no trial, such as a fit that failed.
+    Noted {
+        note: String,
+    },
+
+    Opened(Opening),
+    Observed {
+        trial: TrialId,
+        metrics: Metrics,
+    },
+    /// Any change of status that brings no result.
+    Marked {
+        trial: TrialId,
+        status: Status,
+        cause: Option<String>,
+    },
+    KeptAside {
+        trial: TrialId,
+        metrics: Metrics,
+    },
+    /// These trials failed for the set-up's sake. They teach nothing and cost nothing.
+    SetupFailed {
+        trials: Vec<TrialId>,
+        cause: String,
+    },
+
+    Offered {
+        trial: TrialId,
+        attempt: AttemptId,
+        slot: String,
+    },
+    Confirmed {
+        trial: TrialId,
+        attempt: AttemptId,
+    },
+    Doubted {
+        trial: TrialId,
+        attempt: AttemptId,
+    },
+    Recovered {
+        trial: TrialId,
+        attempt: AttemptId,
+    },
+    Ended {
+        trial: TrialId,
+        attempt: AttemptId,
+        outcome: Outcome,
+    },
+
+    Held {
+        slot: String,
+        hold: Hold,
+    },
+    Released {
+        slot: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    /// Counts from 1, without gaps.
+    pub seq: u64,
+    pub at: Timestamp,
+    pub event: Event,
+}
+
+impl Record {
+    /// One flat object: `seq`, `at`, `event` (the kind) and the event's own fields.
+    pub fn view(&self) -> Value {
+        let Value::Object(tagged) = json!(self.event) else { unreachable!("every event has fields") };
+        let mut view = Map::from_iter([("seq".into(), json!(self.seq)), ("at".into(), json!(rfc3339(self.at)))]);
+        for (kind, fields) in tagged {
+            view.insert("event".into(), kind.into());
+            view.extend(fields.as_object().cloned().unwrap_or_default());
+        }
+        view.into()
+    }
+}

@@ -1,0 +1,102 @@
+//! How each event changes a study. It decides nothing, and fails only on a damaged log.
+
+use super::{Attempt, Edit, Ending, Event, Mode, Phase, Spec, Status, Study, Timestamp, Trial, TrialId};
+
+impl Study {
+    pub fn new(id: String, spec: Spec) -> Self {
+        let (trials, holds, streaks, setup_start, file, fits, revision) = Default::default();
+        Self { id, spec, trials, mode: Mode::Active, holds, streaks, setup_start, file, fits, revision }
+    }
+
+    /// `None` if the event names something that the log never introduced.
+    pub fn apply(&mut self, at: Timestamp, event: Event) -> Option<()> {
+        match event {
+            Event::Created { .. } => return None,
+            Event::Edited { edit } => {
+                if matches!(edit, Edit::Objectives(_) | Edit::Kernel(_) | Edit::Strategy(_) | Edit::Acqf { .. }) {
+                    self.fits = Default::default();
+                }
+                self.spec.apply(edit);
+                self.revision += 1;
+            }
+            Event::FileApplied { file } => {
+                if self.file.as_ref().is_none_or(|old| old["oracle"] != file["oracle"]) {
+                    self.setup_start = self.trials.len();
+                }
+                self.file = Some(file);
+            }
+            Event::ModeSet { mode } => self.mode = mode,
+            Event::Fitted { fits } => self.fits = fits,
+            Event::Noted { .. } => {}
+
+            Event::Opened(opening) => {
+                (opening.trial == self.trials.len() + 1).then_some(())?;
+                self.trials.push(Trial::new(opening, at));
+            }
+            Event::Observed { trial, metrics } => {
+                let trial = self.trial_mut(trial)?;
+                trial.late = trial.status != Status::Pending;
+                trial.metrics = metrics;
+                trial.mark(Status::Observed, None, at);
+            }
+            Event::Marked { trial, status, cause } => {
+                self.trial_mut(trial)?.mark(status, cause, at);
+                self.revision += u64::from(status == Status::Cancelled);
+            }
+            Event::KeptAside { trial, metrics } => self.trial_mut(trial)?.kept_aside.push(metrics),
+            Event::SetupFailed { trials, cause } => {
+                for trial in trials {
+                    let trial = self.trial_mut(trial)?;
+                    trial.void = true;
+                    trial.mark(Status::Cancelled, Some(format!("the set-up failed: {cause}")), at);
+                }
+                self.streaks.clear();
+                self.setup_start = self.trials.len();
+            }
+
+            Event::Offered { trial, attempt: id, slot } => {
+                let attempt =
+                    Attempt { id, slot, phase: Phase::Offered, confirmed_at: None, ended_at: None, outcome: None };
+                self.trial_mut(trial)?.attempts.push(attempt);
+            }
+            Event::Confirmed { trial, attempt } => {
+                let attempt = self.attempt_mut(trial, &attempt)?;
+                (attempt.phase, attempt.confirmed_at) = (Phase::Running, Some(at));
+            }
+            Event::Doubted { trial, attempt } => self.attempt_mut(trial, &attempt)?.phase = Phase::Silent,
+            Event::Recovered { trial, attempt } => self.attempt_mut(trial, &attempt)?.phase = Phase::Running,
+            Event::Ended { trial, attempt, outcome } => {
+                let slot = self.attempt_mut(trial, &attempt)?.slot.clone();
+                match outcome.ending {
+                    Ending::Measured { .. } => drop(self.streaks.remove(&slot)),
+                    Ending::Failed { .. } | Ending::Exceeded { .. } => *self.streaks.entry(slot).or_default() += 1,
+                    _ => {}
+                }
+                let attempt = self.attempt_mut(trial, &attempt)?;
+                (attempt.phase, attempt.ended_at, attempt.outcome) = (Phase::Ended, Some(at), Some(outcome));
+            }
+
+            Event::Held { slot, hold } => drop(self.holds.insert(slot, hold)),
+            Event::Released { slot } => {
+                self.holds.remove(&slot);
+                self.streaks.remove(&slot);
+            }
+        }
+        Some(())
+    }
+
+    fn trial_mut(&mut self, id: TrialId) -> Option<&mut Trial> {
+        self.trials.get_mut(id.checked_sub(1)?)
+    }
+
+    fn attempt_mut(&mut self, trial: TrialId, id: &str) -> Option<&mut Attempt> {
+        self.trial_mut(trial)?.attempts.iter_mut().find(|attempt| attempt.id == id)
+    }
+}
+
+impl Trial {
+    fn mark(&mut self, status: Status, cause: Option<String>, at: Timestamp) {
+        (self.status, self.cause) = (status, cause);
+        self.closed_at = (!self.is_open()).then_some(at);
+    }
+}

@@ -1,0 +1,174 @@
+//! A study as a fold over its events. Pure: time is an argument, and storage is someone else's job.
+
+mod attempt;
+mod draft;
+mod event;
+mod fold;
+mod lifecycle;
+mod slots;
+mod spec;
+mod trial;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use attempt::{Attempt, AttemptId, Ending, Job, Outcome, Phase};
+pub use draft::Draft;
+pub use event::{Event, Record};
+pub use lifecycle::{Arrival, check_metrics};
+pub use slots::{Holder, Presence, SlotState, SlotView};
+pub use spec::{Edit, MAX_BUDGET, Spec, check_budget};
+pub use trial::{Opening, Source, Status, Trial, TrialId};
+
+use crate::engine::{Fits, Observation, Task, pareto};
+use crate::space::Region;
+
+/// Milliseconds since 1970, UTC.
+pub type Timestamp = u64;
+
+pub fn rfc3339(at: Timestamp) -> String {
+    humantime::format_rfc3339_millis(std::time::UNIX_EPOCH + std::time::Duration::from_millis(at)).to_string()
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Study {
+    pub id: String,
+    pub spec: Spec,
+    /// In the order of their ids, which count from 1.
+    pub trials: Vec<Trial>,
+    pub mode: Mode,
+    /// Slots that are out of service.
+    pub holds: BTreeMap<String, Hold>,
+    /// Each slot's failures since its last success or release.
+    pub streaks: BTreeMap<String, usize>,
+    /// How many trials there were when the oracle's set-up last changed or failed.
+    pub setup_start: usize,
+    /// The campaign file as it was last applied.
+    pub file: Option<Value>,
+    fits: Fits,
+    /// Counts the events, other than new trials, that can make a proposal invalid.
+    revision: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Active,
+    Paused,
+    Stopped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub reason: String,
+    /// The silent attempt whose next sign of life ends the hold.
+    pub until: Option<AttemptId>,
+}
+
+/// What a proposal was computed from. Results do not change it, so they never discard a proposal.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Basis {
+    trials: usize,
+    revision: u64,
+}
+
+impl Study {
+    pub fn basis(&self) -> Basis {
+        Basis { trials: self.trials.len(), revision: self.revision }
+    }
+
+    pub fn trial(&self, id: TrialId) -> Result<&Trial> {
+        let trial = self.trials.get(id.wrapping_sub(1));
+        trial.with_context(|| {
+            format!("there is no trial {id}; the study has {}, which `trials` lists", self.trials.len())
+        })
+    }
+
+    pub fn with_status(&self, status: Status) -> impl Iterator<Item = &Trial> {
+        self.trials.iter().filter(move |trial| trial.status == status)
+    }
+
+    pub fn attempts(&self) -> impl Iterator<Item = (&Trial, &Attempt)> {
+        self.trials.iter().flat_map(|trial| trial.attempts.iter().map(move |attempt| (trial, attempt)))
+    }
+
+    /// The attempts that occupy a slot.
+    pub fn live(&self) -> impl Iterator<Item = (&Trial, &Attempt)> {
+        self.attempts().filter(|(_, attempt)| attempt.is_live())
+    }
+
+    pub fn job(&self, trial: &Trial, attempt: &Attempt) -> Job {
+        Job {
+            study: self.id.clone(),
+            trial: trial.id,
+            attempt: attempt.id.clone(),
+            slot: attempt.slot.clone(),
+            config: trial.config.clone(),
+            confirmed: attempt.confirmed_at.is_some(),
+        }
+    }
+
+    pub fn spent(&self) -> u64 {
+        self.trials.iter().filter(|trial| trial.costs_budget()).count() as u64
+    }
+
+    pub fn budget_left(&self) -> u64 {
+        self.spec.budget.map_or(u64::MAX, |budget| budget.saturating_sub(self.spent()))
+    }
+
+    /// The observed trials that meet every constraint, with their losses.
+    pub fn feasible(&self) -> impl Iterator<Item = (&Trial, Vec<f64>)> {
+        let feasible = self.with_status(Status::Observed).filter(|trial| self.spec.constraints.hold(&trial.metrics));
+        feasible.filter_map(|trial| Some((trial, self.spec.objectives.losses(&trial.metrics)?)))
+    }
+
+    /// The feasible trial with the best first objective; the oldest of equals.
+    pub fn best(&self, within: Option<&Region>) -> Option<&Trial> {
+        let inside =
+            |trial: &Trial| within.is_none_or(|region| region.contains(&self.spec.space.encode(&trial.config)));
+        let ranked = self.feasible().filter(|(trial, _)| inside(trial));
+        ranked.min_by(|a, b| a.1[0].total_cmp(&b.1[0])).map(|(trial, _)| trial)
+    }
+
+    /// The feasible trials that no other beats on every objective, best first objective first.
+    pub fn front(&self) -> Vec<&Trial> {
+        let (trials, losses): (Vec<_>, Vec<_>) = self.feasible().unzip();
+        let ties =
+            |index: usize| (index..trials.len()).filter(|&other| losses[other] == losses[index]).collect::<Vec<_>>();
+        pareto::front(&losses).into_iter().flat_map(ties).map(|index| trials[index]).collect()
+    }
+
+    /// The engine's view of the study.
+    pub fn task(&self) -> Task {
+        let spec = &self.spec;
+        let mut task = Task {
+            space: spec.space.clone(),
+            objectives: spec.objectives.clone(),
+            constraints: spec.constraints.clone(),
+            settings: spec.settings.clone(),
+            seed: spec.seed,
+            ordinal: self.trials.len() as u64,
+            budget: spec.budget,
+            spent: self.spent(),
+            observed: Vec::new(),
+            pending: Vec::new(),
+            failed: Vec::new(),
+            lost: Vec::new(),
+            fits: self.fits.clone(),
+        };
+        for trial in &self.trials {
+            let point = spec.space.encode(&trial.config);
+            match trial.status {
+                Status::Observed => task.observed.push(Observation { point, metrics: trial.metrics.clone() }),
+                Status::Pending | Status::InDoubt => task.pending.push(point),
+                Status::Failed => task.failed.push(point),
+                Status::Lost | Status::Cancelled if trial.costs_budget() => task.lost.push(point),
+                Status::Lost | Status::Cancelled => {}
+            }
+        }
+        task
+    }
+}

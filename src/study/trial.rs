@@ -1,0 +1,136 @@
+//! One experiment, from the choice of its settings to its result.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Attempt, Ending, Timestamp, rfc3339};
+use crate::engine::Metrics;
+use crate::space::Config;
+
+pub type TrialId = usize;
+
+crate::named!(Status as "status" {
+    Pending = "pending",
+    Observed = "observed",
+    Failed = "failed",
+    /// It was started, and nobody knows how it ended.
+    InDoubt = "in_doubt",
+    Lost = "lost",
+    Cancelled = "cancelled",
+});
+
+crate::named!(
+    /// Who chose a trial's settings.
+    Source as "source" {
+        Engine = "engine",
+        Person = "person",
+    }
+);
+
+/// What is known of a trial when it is opened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opening {
+    pub trial: TrialId,
+    pub config: Config,
+    pub source: Source,
+    /// Why these settings: the engine's method, or its author's words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Whether `run` is to start it.
+    pub dispatch: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trial {
+    pub id: TrialId,
+    pub config: Config,
+    pub source: Source,
+    pub reason: Option<String>,
+    pub dispatch: bool,
+    pub status: Status,
+    /// Why it failed, was lost or cancelled, or is in doubt.
+    pub cause: Option<String>,
+    pub metrics: Metrics,
+    /// Its result came after it was closed or doubted.
+    pub late: bool,
+    /// Results that came after it was closed, and were not adopted.
+    pub kept_aside: Vec<Metrics>,
+    /// It failed for the set-up's sake, and is treated as never started.
+    pub void: bool,
+    pub attempts: Vec<Attempt>,
+    pub opened_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
+}
+
+impl Trial {
+    pub(super) fn new(opening: Opening, opened_at: Timestamp) -> Self {
+        let Opening { trial: id, config, source, reason, dispatch } = opening;
+        let (cause, metrics, late, kept_aside, void, attempts, closed_at) = Default::default();
+        let status = Status::Pending;
+        Self {
+            id,
+            config,
+            source,
+            reason,
+            dispatch,
+            status,
+            cause,
+            metrics,
+            late,
+            kept_aside,
+            void,
+            attempts,
+            opened_at,
+            closed_at,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self.status, Status::Pending | Status::InDoubt)
+    }
+
+    /// Whether it waits for a slot.
+    pub fn is_queued(&self) -> bool {
+        self.status == Status::Pending && self.dispatch && !self.attempts.iter().any(Attempt::is_live)
+    }
+
+    /// How many of its attempts may have touched an instrument.
+    pub fn starts(&self) -> usize {
+        self.attempts.iter().filter(|attempt| attempt.may_have_run()).count()
+    }
+
+    pub fn costs_budget(&self) -> bool {
+        self.status != Status::Cancelled || (!self.void && self.starts() > 0)
+    }
+
+    /// The form in which every interface shows a trial.
+    pub fn view(&self) -> Value {
+        let flags = [("late", self.late), ("conflict", !self.kept_aside.is_empty())];
+        let flags: Vec<&str> = flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect();
+        let last = self.attempts.last();
+        let outcome = last.and_then(|attempt| attempt.outcome.as_ref());
+        let stderr = outcome.and_then(|outcome| match &outcome.ending {
+            Ending::Failed { stderr, .. } if !stderr.is_empty() => Some(stderr),
+            _ => None,
+        });
+        let mut view = json!({
+            "trial_id": self.id,
+            "status": self.status,
+            "config": self.config,
+            "metrics": self.metrics,
+            "source": self.source,
+            "reason": self.reason,
+            "cause": self.cause,
+            "stderr": stderr,
+            "flags": flags,
+            "kept_aside": (!self.kept_aside.is_empty()).then_some(&self.kept_aside),
+            "slot": last.map(|attempt| &attempt.slot),
+            "attempts": last.map(|_| self.starts()),
+            "seconds": outcome.map(|outcome| outcome.seconds),
+            "opened_at": rfc3339(self.opened_at),
+            "closed_at": self.closed_at.map(rfc3339),
+        });
+        view.as_object_mut().expect("an object").retain(|_, value| !value.is_null());
+        view
+    }
+}

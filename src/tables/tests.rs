@@ -1,0 +1,42 @@
+use super::*;
+
+fn yields(text: &str) -> Result<Vec<Option<f64>>> {
+    let table = Table::parse(text, &["base", "yield_pct"])?;
+    table.numbers(table.column("yield_pct")?).into_iter().collect()
+}
+
+#[test]
+fn a_table_reads_alike_however_it_was_saved() {
+    for text in [
+        "base,yield_pct\na,85\nb,1234.5\nc,\n",
+        "Screen 7, March\r\n\r\nYield pct;BASE;note;\r\n85%;a;\"x;y\";\r\n;;;\r\n1.234,5;b\r\n;c\r\n",
+        "sep=\t\nbase\tyield_pct\na\t 85 \nbase\tyield_pct\nb\t1 234,50\nc\n",
+        "base|yield_pct\ra|8.5E1\rb|1,234.5\rc|",
+    ] {
+        assert_eq!(yields(text).unwrap(), [Some(85.0), Some(1234.5), None], "{text}");
+    }
+}
+
+#[test]
+fn the_rest_of_the_file_decides_between_two_readings() {
+    assert_eq!(yields("base;yield_pct\na;1,234\nb;0,5").unwrap()[0], Some(1.234));
+    assert_eq!(yields("base;yield_pct\n0.5;1,234").unwrap()[0], Some(1234.0));
+    assert_eq!(yields("base,yield_pct\na,1.234").unwrap()[0], Some(1.234));
+}
+
+#[test]
+fn a_doubtful_cell_is_named_and_never_guessed() {
+    for (text, message) in [
+        ("base,yield_pct\r\n\r\na,≥90%", "row 3, column `yield_pct`: `≥90%` is not a number"),
+        ("base,yield_pct\na,n.d.", "`n.d.` is not a number"),
+        ("base,yield_pct\na,NaN", "`NaN` is not a number"),
+        ("base;yield_pct\na;1.234", "could be 1.234 or 1234"),
+        ("base,yield_pct\na,85%\nb,0.9", "could be 0.9% or 90%"),
+        ("base,yield_pct\na,85,5", "row 2 has 3 cells"),
+        ("base,yield_pct,yield_pct\na,1,2", "could both be"),
+        ("1,2\n3,4", "no header row"),
+    ] {
+        let error = yields(text).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}

@@ -1,0 +1,140 @@
+//! The verbs that open and close trials by hand.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+
+use super::{Reply, Request};
+use crate::engine::Metrics;
+use crate::space::listed;
+use crate::study::{Arrival, Draft, Source, Status, Study, Trial, TrialId, check_metrics};
+
+crate::named!(Settlement as "settlement" { Lost = "lost", Rerun = "rerun" });
+
+fn reply(study: &Study, trial: TrialId) -> Reply {
+    Reply::new(study.trials[trial - 1].view())
+}
+
+/// The trial that a request names. A config means the oldest match of the first status that has one.
+fn target<'a>(study: &'a Study, request: &Request, preferences: &[&[Status]]) -> Result<&'a Trial> {
+    let space = &study.spec.space;
+    match (request.get("trial")?, request.get::<serde_json::Value>("config")?) {
+        (Some(id), None) => study.trial(id),
+        (None, Some(_)) => {
+            let config = request.config(space);
+            let matching = |statuses: &&[Status]| {
+                let config = config.as_ref().ok()?;
+                study.trials.iter().find(|trial| statuses.contains(&trial.status) && space.same(&trial.config, config))
+            };
+            preferences.iter().find_map(matching).with_context(|| {
+                let open = study.trials.iter().filter(|trial| trial.is_open());
+                let open = listed(open.map(|trial| format!("trial {} {}", trial.id, json!(trial.config))));
+                let invalid = config.as_ref().err().map(|error| format!(" ({error:#})")).unwrap_or_default();
+                format!("config matches no submitted point{invalid}; `submit` it first, or use `submit --config --metrics`. Outstanding: {open}")
+            })
+        }
+        _ => bail!("name the trial with either --trial ID or --config JSON"),
+    }
+}
+
+const OPEN: &[Status] = &[Status::Pending, Status::InDoubt];
+
+fn open_target(study: &Study, request: &Request) -> Result<TrialId> {
+    let trial = target(study, request, &[OPEN])?;
+    ensure!(
+        trial.is_open(),
+        "trial {} is {} already; only a pending or in-doubt trial can be closed",
+        trial.id,
+        trial.status
+    );
+    Ok(trial.id)
+}
+
+/// The request's metrics, and a warning for each of the study's that is missing.
+fn metrics(study: &Study, request: &Request) -> Result<Option<(Metrics, Vec<String>)>> {
+    let Some(written) = request.get("metrics")? else { return Ok(None) };
+    let metrics = check_metrics(&written)
+        .map_err(|error| anyhow::anyhow!("--metrics: {error}; leave out what was not measured, or use `fail`"))?;
+    let wanted = study.spec.metrics();
+    let missing: Vec<_> = wanted.iter().filter(|metric| !metrics.contains_key(**metric)).collect();
+    ensure!(
+        missing.len() < wanted.len(),
+        "--metrics has none of the study's metrics ({}), only: {}",
+        listed(&wanted),
+        listed(metrics.keys())
+    );
+    let warnings = missing.iter().map(|metric| format!("`{metric}` is missing from this result")).collect();
+    Ok(Some((metrics, warnings)))
+}
+
+pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    let (space, dispatch) = (&draft.spec.space, request.is_on("dispatch")?);
+    let (config, result) = (request.config(space)?, metrics(draft, request)?);
+    ensure!(!(dispatch && result.is_some()), "--dispatch runs the experiment, so it takes no --metrics");
+    let mut warnings = Vec::new();
+    if !draft.spec.region().contains(&space.encode(&config)) {
+        let outside = format!("the config is outside the active bounds {}", json!(draft.spec.bounds));
+        ensure!(!dispatch, "{outside}; widen them with `set-bounds` first");
+        warnings.push(outside);
+    }
+    if let Some(twin) = draft.trials.iter().find(|trial| trial.is_open() && space.same(&trial.config, &config)) {
+        warnings.push(format!("trial {} has the same config and is still open; this one is a replicate", twin.id));
+    }
+    if draft.budget_left() == 0 {
+        let waits = if dispatch { ", and starts only once `set-budget` raises it" } else { "" };
+        warnings.push(format!("this trial is past the budget{waits}"));
+    }
+    let trial = draft.open(config, Source::Person, request.get("reason")?, dispatch);
+    if let Some((metrics, missing)) = result {
+        draft.receive(trial, metrics);
+        warnings.extend(missing);
+    }
+    Ok(reply(draft, trial).warn(warnings))
+}
+
+pub fn observe(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    let trial = target(draft, request, &[OPEN, &[Status::Lost, Status::Cancelled, Status::Failed]])?;
+    let (trial, was) = (trial.id, trial.status);
+    let (metrics, missing) = metrics(draft, request)?.context("--metrics is missing")?;
+    let warning = match draft.receive(trial, metrics) {
+        Arrival::OnTime => None,
+        Arrival::Late => Some(format!("trial {trial} was {was}, so its result is flagged as late")),
+        Arrival::Repeated => Some(format!("trial {trial} has this result already; nothing changed")),
+        Arrival::KeptAside => {
+            Some(format!("trial {trial} was {was} already, so this result is kept aside and flagged"))
+        }
+    };
+    Ok(reply(draft, trial).warn(missing).warn(warning))
+}
+
+pub fn fail(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    let trial = open_target(draft, request)?;
+    draft.mark(trial, Status::Failed, request.need::<String>("reason")?);
+    Ok(reply(draft, trial))
+}
+
+pub fn cancel(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    let trial = open_target(draft, request)?;
+    draft.mark(trial, Status::Cancelled, request.get("reason")?.unwrap_or_else(|| "cancelled by a person".to_string()));
+    let is_running = draft.trials[trial - 1].attempts.iter().any(|attempt| attempt.is_live() && attempt.may_have_run());
+    Ok(reply(draft, trial).warn(is_running.then(|| "its job goes on until a `run` ends it".into())))
+}
+
+pub fn settle(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    let settlement: Settlement = request.need("as")?;
+    let trial = target(draft, request, &[&[Status::InDoubt], OPEN])?;
+    let (id, config) = (trial.id, trial.config.clone());
+    ensure!(
+        trial.status == Status::InDoubt || (trial.status == Status::Pending && !trial.dispatch),
+        "trial {id} is {}; `settle` is for one in doubt, or a pending one that a person was running",
+        trial.status
+    );
+    let dispatch = trial.dispatch;
+    draft.mark(id, Status::Lost, format!("settled as {settlement}"));
+    if settlement == Settlement::Lost {
+        return Ok(reply(draft, id));
+    }
+    // The first run used its reagents, so the second is a trial of its own.
+    let warning = (draft.budget_left() == 0).then(|| "the rerun is past the budget; raise it with `set-budget`".into());
+    let rerun = draft.open(config, Source::Person, Some(format!("rerun of trial {id}")), dispatch);
+    Ok(reply(draft, rerun).warn(warning))
+}
