@@ -19,6 +19,7 @@
 mod named;
 
 pub mod actors;
+pub mod alerts;
 pub mod campaign;
 pub mod cli;
 pub mod engine;

@@ -10,7 +10,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 use actix::{Actor, Arbiter, AsyncContext, Context, System};
 use anyhow::{Context as _, Result};
 
-use crate::oracles::Starter;
+use crate::oracles::{Starter, guarded};
 use crate::scheduler::{End, Input, Policy, Scheduler};
 use crate::store::Store;
 use crate::study::{Record, SlotView, Study};
@@ -59,16 +59,5 @@ impl Run {
             oracle.send(Close).await?;
             end
         })
-    }
-}
-
-/// Runs `work`, and turns a panic into an error.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T, String> {
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
-        Ok(result) => result.map_err(|error| format!("{error:#}")),
-        Err(panic) => {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(format!("a panic: {}", message.unwrap_or("no message")))
-        }
     }
 }

@@ -75,6 +75,9 @@ impl Supervisor {
     fn step(&mut self) -> Result<Option<End>> {
         let (inputs, now) = (std::mem::take(&mut self.inbox), self.started.elapsed());
         let effects = self.store.write(|draft| Ok(self.scheduler.step(draft, inputs, now)))?;
+        if self.store.seq() > self.observed {
+            tracing::debug!(seconds = (self.started.elapsed() - now).as_secs_f64(), "commit");
+        }
         let (study, mut end) = (self.store.study()?, None);
         for effect in effects {
             match effect {

@@ -2,6 +2,8 @@
 
 mod apply;
 mod duration;
+mod label;
+mod notify;
 mod oracle;
 
 use std::path::{Path, PathBuf};
@@ -10,7 +12,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use duration::Span;
-pub use oracle::{CommandSettings, Launch, OracleSettings, SimulatorSettings, TableSettings};
+pub use label::Label;
+pub use notify::{AlertKind, NotifySettings};
+pub use oracle::{AmqpSettings, CommandSettings, Launch, OracleSettings, SimulatorSettings, TableSettings};
 
 use crate::engine::{Acqf, Constraints, Objectives, Profile, Strategy};
 use crate::space::Space;
@@ -40,6 +44,8 @@ pub struct Campaign {
     pub acqf: Option<Acqf>,
     pub kernel: Option<Profile>,
     pub oracle: OracleSettings,
+    #[serde(skip_serializing)]
+    pub notify: Option<NotifySettings>,
     /// Where relative paths start.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -63,7 +69,12 @@ impl Campaign {
         if let Some(line) = text.lines().position(meaningful) {
             anyhow::bail!("line {} is not UTF-8; save the file in that encoding", line + 1);
         }
-        let campaign: Self = verbs::decode(toml::Value::Table(text.parse()?))?;
+        // The parser's own message quotes the line, which may hold a password.
+        let syntax = |error: toml::de::Error| {
+            let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count()) + 1;
+            anyhow::anyhow!("line {line} is not valid TOML: {}", error.message())
+        };
+        let campaign: Self = verbs::decode(toml::Value::Table(text.parse().map_err(syntax)?))?;
         check_budget(campaign.budget)?;
         campaign.acqf.map(|acqf| acqf.check(&campaign.objectives).context("`acqf`")).transpose()?;
         if let OracleSettings::Simulator(SimulatorSettings { name, .. }) = campaign.oracle {
@@ -78,6 +89,11 @@ impl Campaign {
             }
         }
         Ok(campaign)
+    }
+
+    /// The environment variables that no job or hook may see, besides the usual ones.
+    pub fn secrets(&self) -> Vec<String> {
+        self.notify.iter().filter_map(|notify| notify.webhook_env.clone()).collect()
     }
 
     pub fn default_state(path: &Path) -> PathBuf {

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Span;
+use super::{Label, Span};
 use crate::problems::Simulator;
 use crate::scheduler::{Policy, Slots};
 use crate::verbs::{MAX_BATCH, decode};
 
-crate::named!(Kind as "oracle kind" { Command = "command", Simulator = "simulator", Table = "table" });
+crate::named!(Kind as "oracle kind" { Command = "command", Simulator = "simulator", Table = "table", Manual = "manual", Slurm = "slurm", Amqp = "amqp" });
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Map<String, Value>", tag = "kind", rename_all = "lowercase")]
@@ -19,6 +19,9 @@ pub enum OracleSettings {
     Command(CommandSettings),
     Simulator(SimulatorSettings),
     Table(TableSettings),
+    Manual(ManualSettings),
+    Slurm(CommandSettings),
+    Amqp(AmqpSettings),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +31,9 @@ pub struct CommandSettings {
     pub timeout: Option<Span>,
     pub grace: Option<Span>,
     pub cleanup: Option<Argv>,
+    /// For Slurm alone: the arguments of `sbatch`, and how often to ask `squeue`.
+    pub options: Option<Vec<String>>,
+    pub poll: Option<Span>,
     #[serde(default)]
     pub parallel: Parallel,
     pub repeatable: Option<bool>,
@@ -54,6 +60,26 @@ pub struct TableSettings {
     pub delay: Span,
     #[serde(default)]
     pub parallel: Parallel,
+    pub repeatable: Option<bool>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ManualSettings {
+    #[serde(default)]
+    pub parallel: Parallel,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AmqpSettings {
+    /// It may hold a password, so the study never sees it.
+    #[serde(skip_serializing)]
+    pub url: Option<String>,
+    pub lab: Label,
+    pub timeout: Option<Span>,
+    /// How long a worker may go unheard.
+    pub silence: Option<Span>,
     pub repeatable: Option<bool>,
 }
 
@@ -95,16 +121,27 @@ impl TryFrom<Map<String, Value>> for OracleSettings {
             Kind::Command => Self::Command(decode(table)?),
             Kind::Simulator => Self::Simulator(decode(table)?),
             Kind::Table => Self::Table(decode(table)?),
+            Kind::Manual => Self::Manual(decode(table)?),
+            Kind::Slurm => Self::Slurm(decode(table)?),
+            Kind::Amqp => Self::Amqp(decode(table)?),
         };
         match &settings {
-            Self::Command(command) => {
-                ensure!(command.timeout != Some(Span::default()), "`timeout` must be above 0; leave it out for none")
+            Self::Command(CommandSettings { options: Some(_), .. } | CommandSettings { poll: Some(_), .. }) => {
+                bail!("`options` and `poll` belong to kind \"slurm\"; remove them")
+            }
+            Self::Command(CommandSettings { timeout, poll: interval, .. })
+            | Self::Slurm(CommandSettings { timeout, poll: interval, .. })
+            | Self::Amqp(AmqpSettings { timeout, silence: interval, .. }) => {
+                ensure!(
+                    ![timeout, interval].contains(&&Some(Span::default())),
+                    "`timeout`, `poll` and `silence` must be above 0; leave them out for the default"
+                );
             }
             Self::Simulator(simulator) => ensure!(
                 simulator.noise.is_none_or(|noise| (0.0..=1e6).contains(&noise)),
                 "`noise` must be from 0 to 1000000"
             ),
-            Self::Table(_) => {}
+            Self::Table(_) | Self::Manual(_) => {}
         }
         Ok(settings)
     }
@@ -118,7 +155,13 @@ impl OracleSettings {
         };
         match self {
             Self::Command(CommandSettings { parallel, repeatable, .. }) => fixed(parallel, repeatable, false),
-            Self::Simulator(SimulatorSettings { parallel, repeatable, .. })
+            Self::Manual(ManualSettings { parallel }) => fixed(parallel, &None, false),
+            Self::Amqp(AmqpSettings { silence, repeatable, .. }) => Policy {
+                slots: Slots::Announced { silence: silence.unwrap_or(Span::seconds(60)).0 },
+                repeatable: repeatable.unwrap_or(false),
+            },
+            Self::Slurm(CommandSettings { parallel, repeatable, .. })
+            | Self::Simulator(SimulatorSettings { parallel, repeatable, .. })
             | Self::Table(TableSettings { parallel, repeatable, .. }) => fixed(parallel, repeatable, true),
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, value_parser};
 use serde_json::{Map, Value};
 
 use crate::oracles::job;
@@ -23,12 +23,30 @@ fn subcommand(name: &'static str, summary: &'static str, example: &str) -> Comma
     Command::new(name).about(summary).after_help(format!("Example:\n  {example}"))
 }
 
+fn with_campaign(command: Command) -> Command {
+    command
+        .arg(path("campaign", "The campaign file").required(true))
+        .arg(path("state", "The study (default: beside the campaign file, ending in .labloop)").long("state"))
+}
+
 pub fn command() -> Command {
     let commands = [
-        subcommand("run", "Run or resume a campaign until its budget is spent", "labloop run campaign.toml")
-            .arg(path("campaign", "The campaign file").required(true))
-            .arg(path("state", "The study (default: beside the campaign file, ending in .labloop)").long("state"))
-            .arg(switch("no-ui", "Serve no dashboard")),
+        with_campaign(subcommand(
+            "run",
+            "Run or resume a campaign until its budget is spent",
+            "labloop run campaign.toml",
+        ))
+        .arg(switch("no-ui", "Serve no dashboard")),
+        super::worker::Arguments::augment_args(subcommand(
+            "worker",
+            "Serve one instrument to a campaign over AMQP",
+            "labloop worker --lab flow --name reactor-1 --spool spool -- python3 reactor.py",
+        )),
+        with_campaign(subcommand(
+            "doctor",
+            "Check what a campaign depends on, without running an experiment",
+            "labloop doctor campaign.toml",
+        )),
         subcommand("init", "Write a commented campaign file", "labloop init")
             .arg(path("file", "Where to write it").default_value("campaign.toml")),
     ];

@@ -1,10 +1,12 @@
 //! The command line: parses arguments, calls one verb or command, and prints one answer.
 
 mod arguments;
+mod doctor;
 mod narration;
 mod output;
 mod progress;
 mod run;
+mod worker;
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
@@ -12,8 +14,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::ArgMatches;
+use clap::{ArgMatches, FromArgMatches};
 use serde_json::json;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::campaign::{Campaign, TEMPLATE};
 use crate::oracles::job;
@@ -24,11 +27,11 @@ pub fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
     let name = words.get(1).map(|word| word.to_string_lossy()).unwrap_or_default();
     let as_json = !std::io::stdout().is_terminal() || name == "run" || words.iter().any(|word| word == "--json");
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_max_level(tracing::Level::WARN)
-        .with_target(false)
-        .init();
+    // Dependencies stay quiet, since their messages can quote a URL.
+    let level = std::env::var("LABLOOP_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
+    let log =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    tracing_subscriber::registry().with(log).with(Targets::new().with_target("labloop", level)).init();
     let reply = match arguments::command().try_get_matches_from(&words) {
         Ok(matches) => matches.subcommand().map_or(Ok(None), |(name, matches)| execute(name, matches)),
         Err(error) if !error.use_stderr() || !as_json || name.is_empty() => error.exit(),
@@ -60,6 +63,8 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
             clap_complete::generate(shell, &mut arguments::command(), "labloop", &mut script);
             return Ok(output::write(&String::from_utf8(script)?).map(|()| None)?);
         }
+        "worker" => return worker::serve(worker::Arguments::from_arg_matches(matches)?).map(|()| None),
+        "doctor" => doctor::doctor(required("campaign"), path("state"))?,
         "init" => init(required("file"))?,
         "run" => run::run(required("campaign"), path("state"))?,
         "create" => {

@@ -16,6 +16,8 @@ const SHOWN_SLOTS: usize = 16;
 pub struct Progress {
     bar: Option<ProgressBar>,
     was_stuck: bool,
+    /// Which workers were silent at the last update.
+    silent: Option<Vec<(String, bool)>>,
 }
 
 /// A line of the log. A run must outlive a terminal that has gone away.
@@ -28,7 +30,11 @@ impl Progress {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("{bar:32.cyan/blue} {pos}/{len} trials done, {elapsed}\n{msg}")
             .expect("a valid template");
-        Self { bar: Some(ProgressBar::new(0).with_style(style)).filter(|bar| !bar.is_hidden()), was_stuck: false }
+        Self {
+            bar: Some(ProgressBar::new(0).with_style(style)).filter(|bar| !bar.is_hidden()),
+            was_stuck: false,
+            silent: None,
+        }
     }
 
     fn say(&self, line: &str) {
@@ -42,6 +48,14 @@ impl Progress {
 impl Observer for Progress {
     fn update(&mut self, study: &Study, slots: &[SlotView], news: &[Record]) {
         news.iter().filter_map(|record| narrate(study, &record.event)).for_each(|line| self.say(&line));
+        let silent: Vec<_> = slots.iter().map(|slot| (slot.name.clone(), slot.state == SlotState::Silent)).collect();
+        match self.silent.replace(silent.clone()) {
+            None if slots.is_empty() => self.say("waiting for workers"),
+            None => {}
+            Some(before) => silent.iter().filter(|slot| !before.contains(slot)).for_each(|(name, is_silent)| {
+                self.say(&format!("worker {name} is {}", if *is_silent { "silent" } else { "here" }))
+            }),
+        }
         let is_stuck =
             !slots.is_empty() && slots.iter().all(|slot| slot.state == SlotState::Held) && study.budget_left() > 0;
         if !std::mem::replace(&mut self.was_stuck, is_stuck) && is_stuck {

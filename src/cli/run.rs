@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use super::output::{printable, quoted};
 use super::progress::{Progress, best, say};
-use crate::actors::Run;
-use crate::campaign::Campaign;
+use crate::actors::{Observer, Run};
+use crate::alerts::{Alert, Notifier, Watch};
+use crate::campaign::{AlertKind, Campaign};
 use crate::scheduler::End;
 use crate::space::listed;
 use crate::store::Store;
-use crate::study::{Mode, Status, Study, Trial};
+use crate::study::{Mode, Record, SlotView, Status, Study, Trial};
 use crate::verbs::{self, Reply};
 use crate::{oracles, platform};
 
@@ -31,6 +32,7 @@ pub fn run(file: &Path, chosen_state: Option<&PathBuf>) -> Result<Reply> {
     let interrupt = platform::termination_flag()?;
     let campaign = Campaign::read(file)?;
     let oracle = oracles::prepare(&campaign)?;
+    let notifier = Notifier::start(&campaign)?;
     let state = chosen_state.cloned().unwrap_or_else(|| Campaign::default_state(file));
     let mut store = if state.exists() { Store::open(&state) } else { campaign.create(&state) }?;
     store.take_lease()?;
@@ -49,20 +51,37 @@ pub fn run(file: &Path, chosen_state: Option<&PathBuf>) -> Result<Reply> {
     }
     study.holds.iter().for_each(|(slot, hold)| say(&printable(&format!("slot {slot} is held ({})", hold.reason))));
 
-    let observers = vec![Box::new(Progress::new()) as _];
+    let observers = vec![Box::new(Progress::new()) as _, Box::new(Alerting(Watch::new(study), notifier.clone())) as _];
     let end = Run { store, policy: campaign.oracle.policy(), oracle, observers, interrupt }.drive();
     let again = format!(
         "labloop run {}{}",
         quoted(file),
         chosen_state.map(|state| format!(" --state {}", quoted(state))).unwrap_or_default()
     );
-    let store = Store::open(&state)?;
-    let reply = end.and_then(|end| conclude(store.study()?, end, &state, &again));
-    match &reply {
-        Ok(reply) => reply.warnings.iter().chain(&best(store.study()?)).for_each(|line| say(line)),
-        Err(error) => say(&printable(&format!("{error:#}"))),
-    }
+    let store = Store::open(&state);
+    let reply = end.and_then(|end| {
+        conclude(store.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))?.study()?, end, &state, &again)
+    });
+    let lines = match &reply {
+        Ok(reply) => ["the campaign has ended".into()]
+            .into_iter()
+            .chain(reply.warnings.clone())
+            .chain(best(store?.study()?))
+            .collect(),
+        Err(error) => vec![format!("{error:#}")],
+    };
+    lines.iter().for_each(|line| say(&printable(line)));
+    notifier.send(Alert::new(&campaign.name, AlertKind::End, &lines.join("; ")));
+    notifier.flush();
     reply
+}
+
+struct Alerting(Watch, Notifier);
+
+impl Observer for Alerting {
+    fn update(&mut self, study: &Study, slots: &[SlotView], news: &[Record]) {
+        self.0.alerts(study, slots, news).into_iter().for_each(|alert| self.1.send(alert));
+    }
 }
 
 fn conclude(study: &Study, end: Option<End>, state: &Path, again: &str) -> Result<Reply> {

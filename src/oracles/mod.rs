@@ -1,17 +1,20 @@
 //! Whatever turns settings into results. Each oracle obeys the scheduler's orders and sends reports,
 //! and knows nothing of the study.
 
+pub mod amqp;
 mod command;
 pub mod job;
 mod lookup;
+mod manual;
 mod simulated;
+mod slurm;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::campaign::{Campaign, OracleSettings};
+use crate::campaign::{Campaign, CommandSettings, OracleSettings, Span};
 use crate::scheduler::{Order, Report};
 use crate::study::Spec;
 use command::CommandOracle;
@@ -36,11 +39,20 @@ pub type Starter = Box<dyn FnOnce(&crate::study::Study, &Path, Reporter) -> Resu
 pub fn prepare(campaign: &Campaign) -> Result<Starter> {
     Ok(match campaign.oracle.clone() {
         OracleSettings::Command(settings) => {
-            let runner = job::Runner::new(settings.launch(), &campaign.folder, Vec::new())?;
+            let runner = job::Runner::new(settings.launch(), &campaign.folder, campaign.secrets())?;
             Box::new(move |_, jobs, reporter| Ok(Box::new(CommandOracle::new(runner, jobs, reporter))))
         }
-        OracleSettings::Simulator(settings) => {
-            simulated(settings.delay.0, simulated::simulator(settings.name, settings.noise))
+        OracleSettings::Simulator(settings) => simulated(settings.delay.0, simulated::simulator(&settings)),
+        OracleSettings::Manual(_) => Box::new(|_, _, reporter| Ok(Box::new(manual::ManualOracle(reporter)))),
+        OracleSettings::Slurm(settings) => {
+            let (client, poll) = (slurm_client(campaign, &settings)?, settings.poll.unwrap_or(Span::seconds(10)));
+            Box::new(move |_, jobs, reporter| Ok(Box::new(slurm::SlurmOracle::start(client, poll.0, jobs, reporter))))
+        }
+        OracleSettings::Amqp(settings) => {
+            let broker = amqp::Broker::new(settings.url.as_deref())?;
+            Box::new(move |study, _, reporter| {
+                Ok(Box::new(amqp::AmqpOracle::start(broker, &settings, study, reporter)))
+            })
         }
         OracleSettings::Table(settings) => {
             let Spec { space, .. } = &campaign.spec();
@@ -53,4 +65,20 @@ pub fn prepare(campaign: &Campaign) -> Result<Starter> {
 
 fn simulated(delay: std::time::Duration, experiment: simulated::Experiment) -> Starter {
     Box::new(move |study, _, reporter| Ok(Box::new(SimulatedOracle::new(experiment, delay, study.spec.seed, reporter))))
+}
+
+/// Runs `work`, and turns a panic into an error.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T, String> {
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
+        Ok(result) => result.map_err(|error| format!("{error:#}")),
+        Err(panic) => {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(format!("a panic: {}", message.unwrap_or("no message")))
+        }
+    }
+}
+
+pub fn slurm_client(campaign: &Campaign, settings: &CommandSettings) -> Result<slurm::Client> {
+    let runner = job::Runner::new(settings.launch(), &campaign.folder, campaign.secrets())?;
+    Ok(slurm::Client { runner, options: settings.options.clone().unwrap_or_default() })
 }

@@ -9,17 +9,23 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Oracle, Reporter};
+use crate::campaign::SimulatorSettings;
 use crate::engine::random::{Generator, generator};
-use crate::problems::{Simulator, uneven};
+use crate::problems::uneven;
 use crate::scheduler::{Order, Report};
-use crate::space::Config;
+use crate::space::{Config, listed};
 use crate::study::{AttemptId, Ending, Outcome};
 
 pub type Experiment = Arc<dyn Fn(&Config, &mut Generator) -> Ending + Send + Sync>;
 
-pub fn simulator(simulator: Simulator, noise: Option<f64>) -> Experiment {
-    let noise = noise.unwrap_or(simulator.default_noise());
-    Arc::new(move |config, rng| Ending::Measured { metrics: simulator.measure(config, noise, rng) })
+pub fn simulator(settings: &SimulatorSettings) -> Experiment {
+    let (simulator, noise) = (settings.name, settings.noise.unwrap_or(settings.name.default_noise()));
+    Arc::new(move |config, rng| match simulator.measure(config, noise, rng) {
+        metrics if metrics.values().all(|value| value.is_finite()) => Ending::Measured { metrics },
+        _ => Ending::CannotStart {
+            reason: format!("the `{simulator}` simulator needs {}", listed(simulator.space().names())),
+        },
+    })
 }
 
 pub struct SimulatedOracle {

@@ -1,5 +1,7 @@
 //! Everything that depends on the operating system: processes, signals, clocks and durable files.
 
+pub mod http;
+
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -53,6 +55,10 @@ pub fn termination_flag() -> io::Result<Arc<AtomicBool>> {
 
 pub fn survive_hangup() -> io::Result<()> {
     signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::default()).map(drop)
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 /// `path` with a suffix after its whole name.

@@ -20,6 +20,8 @@ pub use protocol::{Effect, End, Input, Order, Policy, Question, Report, Slots, S
 
 use crate::study::{AttemptId, Basis, Draft, Presence, Study};
 
+const STALL: Duration = Duration::from_secs(10);
+
 pub struct Scheduler {
     policy: Policy,
     /// On a clock that never jumps, unlike the one that stamps events.
@@ -31,6 +33,7 @@ pub struct Scheduler {
     engine: Engine,
     /// The cause, once the set-up has failed.
     broken: Option<String>,
+    is_linked: bool,
     effects: Vec<Effect>,
 }
 
@@ -73,12 +76,17 @@ impl Scheduler {
             slots,
             contacts,
             engine: Engine::Free,
+            is_linked: matches!(policy.slots, Slots::Fixed(_)),
             broken,
             effects,
         }
     }
 
     pub fn step(&mut self, draft: &mut Draft, inputs: Vec<Input>, now: Duration) -> Vec<Effect> {
+        // After a sleep or a stall of our own, the workers' words are still on their way.
+        if now > self.now + STALL {
+            self.forgive_silence(now);
+        }
         self.now = now;
         let mut answers = Vec::new();
         for input in inputs {
@@ -89,7 +97,7 @@ impl Scheduler {
         }
         self.notice_silence(draft);
         self.tend_attempts(draft);
-        let may_dispatch = self.is_setup_sound(draft);
+        let may_dispatch = self.is_setup_sound(draft) && self.is_linked;
         for (question, proposals) in answers {
             self.accept(draft, question, proposals, may_dispatch);
         }
@@ -108,7 +116,17 @@ impl Scheduler {
     }
 
     fn is_silent(&self, heard: Duration) -> bool {
-        matches!(self.policy.slots, Slots::Announced { silence } if self.now > heard + silence)
+        self.is_linked && matches!(self.policy.slots, Slots::Announced { silence } if self.now > heard + silence)
+    }
+
+    fn forgive_silence(&mut self, now: Duration) {
+        let silent: Vec<bool> = self.slots.values().map(|slot| self.is_silent(slot.heard)).collect();
+        self.slots
+            .values_mut()
+            .zip(silent)
+            .filter(|(_, was_silent)| !was_silent)
+            .for_each(|(slot, _)| slot.heard = now);
+        self.contacts.values_mut().for_each(|contact| contact.heard = now);
     }
 
     fn order(&mut self, order: Order) {

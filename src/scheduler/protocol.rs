@@ -68,6 +68,9 @@ pub enum Report {
         attempt: AttemptId,
         outcome: Outcome,
     },
+    /// Whether workers can be heard at all. While they cannot, none counts as silent.
+    Linked,
+    Unlinked(String),
     /// Something for the log that concerns no attempt.
     Note(String),
     /// The oracle cannot go on, and says why.

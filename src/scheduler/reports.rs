@@ -28,6 +28,15 @@ impl Scheduler {
                     self.order(Order::Stored(job));
                 }
             }
+            Report::Linked => {
+                self.forgive_silence(self.now);
+                self.is_linked = true;
+            }
+            Report::Unlinked(note) => {
+                self.is_linked = false;
+                self.slots.values_mut().for_each(|slot| slot.is_idle = false);
+                draft.record(Event::Noted { note });
+            }
             Report::Note(note) => draft.record(Event::Noted { note }),
             Report::Broken(cause) => self.effects.push(super::Effect::Finish(super::End::Broken(cause))),
         }

@@ -116,7 +116,8 @@ result() { echo "{\"y\": $T}"; }"#;
 
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let (ours, python) = (Path::new(BINARY).parent().unwrap(), repository("target/venv/bin"));
+        let path = format!("{}:{}:{}", ours.display(), python.display(), std::env::var("PATH").unwrap());
         command.current_dir(self.path("")).env("LABLOOP_STATE", STATE).env("PATH", path).envs(self.environment.clone());
         command
     }

@@ -1,10 +1,16 @@
 //! Drives the real program. A test named like `e1_…` keeps a situation that broke other optimizers.
 
+mod alerts;
+mod amqp;
 mod bad_input;
 mod campaigns;
+mod conformance;
 mod engine;
+mod http_stub;
 mod jobs;
 mod lab;
 mod lenz;
 mod project;
+mod servers;
+mod slurm;
 mod studies;

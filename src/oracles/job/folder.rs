@@ -50,6 +50,12 @@ impl JobFolder {
         Ok(File::options().append(true).create(true).open(self.0.join("log.txt"))?)
     }
 
+    /// The end of what the wrapper, the cleanup or a cluster wrote.
+    pub fn logged(&self) -> String {
+        let log = fs::read(self.0.join("log.txt")).unwrap_or_default();
+        String::from_utf8_lossy(&log[log.len().saturating_sub(2000)..]).trim().into()
+    }
+
     /// The outcome of a job that was allowed to start, but whose folder is not here.
     pub fn missing() -> Outcome {
         Outcome {
@@ -129,8 +135,7 @@ impl JobFolder {
             return Ok(outcome);
         }
         let outcome = if self.claim(WITHDRAWN)? {
-            let log = fs::read_to_string(self.0.join("log.txt")).unwrap_or_default();
-            Ending::CannotStart { reason: format!("the job's wrapper ended before it began. {}", log.trim()) }.into()
+            Ending::CannotStart { reason: format!("the job's wrapper ended before it began. {}", self.logged()) }.into()
         } else {
             let plan = self.plan()?;
             // The command may have outlived its wrapper, and a cleanup must not run beside it.

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use folder::JobFolder;
 pub use wrapper::wrap;
 
-use crate::campaign::Launch;
+use crate::campaign::{Launch, Span};
 use crate::platform;
 
 /// The hidden subcommand that calls [`wrap`].
@@ -36,6 +36,20 @@ pub struct Runner {
 impl Runner {
     pub fn new(launch: Launch, folder: &Path, secrets: Vec<String>) -> Result<Self> {
         Ok(Self { launch, folder: folder.into(), secrets, wrapper: std::env::current_exe()? })
+    }
+
+    pub fn with_timeout(mut self, timeout: Option<Span>) -> Self {
+        self.launch.timeout = timeout;
+        self
+    }
+
+    pub fn wrapper(&self) -> &Path {
+        &self.wrapper
+    }
+
+    /// Another program, in the job's working folder and without secrets.
+    pub fn command(&self, argv: &[String]) -> Command {
+        user_command(argv, &self.folder, &self.secrets)
     }
 
     pub fn spawn(&self, job: &JobFolder) -> Result<Child> {

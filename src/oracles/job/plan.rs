@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{JobFolder, Runner, finish_within, user_command};
+use super::{JobFolder, Runner, finish_within};
 use crate::study::Job;
 
 const CLEANUP_LIMIT: Duration = Duration::from_secs(600);
@@ -19,7 +19,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn command(&self, argv: &[String], folder: &JobFolder) -> Command {
-        let mut command = user_command(argv, &self.runner.folder, &self.runner.secrets);
+        let mut command = self.runner.command(argv);
         command
             .env("LABLOOP_TRIAL_ID", self.job.trial.to_string())
             .env("LABLOOP_SLOT", &self.job.slot)

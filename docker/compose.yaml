@@ -1,0 +1,45 @@
+# A broker, a campaign and three simulated reactors:
+#   export LABLOOP_AMQP_PASSWORD=$(openssl rand -hex 16) && docker compose -f docker/compose.yaml up --build
+name: labloop
+
+x-labloop: &labloop
+  build: { context: .., dockerfile: docker/Dockerfile }
+  environment:
+    LABLOOP_AMQP_URL: "amqp://labloop:${LABLOOP_AMQP_PASSWORD:?choose a password of letters and digits}@broker"
+  depends_on: [broker]
+  restart: on-failure
+  init: true
+
+services:
+  broker:
+    image: rabbitmq:4
+    hostname: broker
+    environment:
+      RABBITMQ_DEFAULT_USER: labloop
+      RABBITMQ_DEFAULT_PASS: "${LABLOOP_AMQP_PASSWORD:?choose a password of letters and digits}"
+    volumes: ["broker:/var/lib/rabbitmq"]
+    restart: unless-stopped
+
+  campaign:
+    <<: *labloop
+    # With a fixed name, a new container takes over the study's lease at once.
+    hostname: campaign
+    command: ["run", "/config/campaign.toml", "--state", "/data/campaign.labloop", "--no-ui"]
+    volumes: ["study:/data", "./campaign.toml:/config/campaign.toml:ro"]
+
+  reactor-1:
+    <<: *labloop
+    command: ["worker", "--lab", "demo", "--name", "reactor-1", "--spool", "/data/spool", "--simulator", "suzuki"]
+    volumes: ["spool-1:/data"]
+
+  reactor-2:
+    <<: *labloop
+    command: ["worker", "--lab", "demo", "--name", "reactor-2", "--spool", "/data/spool", "--simulator", "suzuki"]
+    volumes: ["spool-2:/data"]
+
+  reactor-3:
+    <<: *labloop
+    command: ["worker", "--lab", "demo", "--name", "reactor-3", "--spool", "/data/spool", "--simulator", "suzuki"]
+    volumes: ["spool-3:/data"]
+
+volumes: { broker: {}, study: {}, spool-1: {}, spool-2: {}, spool-3: {} }

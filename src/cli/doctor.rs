@@ -1,0 +1,107 @@
+//! `labloop doctor`: checks what a campaign depends on, and runs no experiment.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+
+use crate::campaign::{AmqpSettings, Campaign, OracleSettings};
+use crate::oracles::{self, amqp};
+use crate::platform;
+use crate::space::listed;
+use crate::store::Store;
+use crate::study::{Draft, Presence};
+use crate::verbs::Reply;
+
+/// A little over a worker's default heartbeat.
+const WORKER_PATIENCE: Duration = Duration::from_secs(6);
+const SCRIPT_ENDINGS: [&str; 6] = ["py", "sh", "R", "jl", "js", "pl"];
+
+pub fn doctor(file: &Path, state: Option<&PathBuf>) -> Result<Reply> {
+    let campaign = Campaign::read(file)?;
+    let state = state.cloned().unwrap_or_else(|| Campaign::default_state(file));
+    let mut checks = vec![
+        ("study", study(&campaign, &state)),
+        ("oracle", oracles::prepare(&campaign).map(|_| "its settings are usable".into())),
+    ];
+    match &campaign.oracle {
+        OracleSettings::Amqp(settings) if checks[1].1.is_ok() => checks.push(("workers", workers(settings, &state))),
+        OracleSettings::Command(settings) | OracleSettings::Slurm(settings) => {
+            checks.push(("command", program(&settings.command.0, &campaign.folder)));
+            checks.extend(settings.cleanup.as_ref().map(|argv| ("cleanup", program(&argv.0, &campaign.folder))));
+        }
+        _ => {}
+    }
+    if let OracleSettings::Slurm(settings) = &campaign.oracle {
+        let client = oracles::slurm_client(&campaign, settings)?;
+        let rehearsal = client.poll().and_then(|_| client.rehearse().context("check `oracle.options`"));
+        checks.push(("slurm", rehearsal.map(|()| "it answers, and would accept a job".into())));
+    }
+    if let Some(notify) = &campaign.notify {
+        let command = notify
+            .command
+            .as_ref()
+            .map_or(Ok("the webhook's URL is well formed".into()), |argv| program(&argv.0, &campaign.folder));
+        checks.push(("notify", notify.webhook().and(command)));
+    }
+
+    let problems: Vec<String> =
+        checks.iter().filter_map(|(check, found)| Some(format!("{check}: {:#}", found.as_ref().err()?))).collect();
+    ensure!(problems.is_empty(), "{}", problems.join("\n"));
+    Ok(Reply::new(
+        checks.into_iter().map(|(check, found)| json!({"check": check, "found": found.ok()})).collect::<Vec<_>>(),
+    ))
+}
+
+fn study(campaign: &Campaign, state: &Path) -> Result<String> {
+    platform::stage(state).with_context(|| format!("the folder of {} must exist and be writable", state.display()))?;
+    if !state.exists() {
+        return Ok(format!("`run` will create {}", state.display()));
+    }
+    let mut study = Store::open(state)?.study()?.clone();
+    let changes = campaign.apply(&mut Draft::new(&mut study, platform::now()))?;
+    Ok(format!("{} trials so far; changes to apply: {}", study.trials.len(), listed(changes)))
+}
+
+fn program(argv: &[String], folder: &Path) -> Result<String> {
+    let name = &argv[0];
+    let places = if name.contains('/') {
+        vec![folder.into()]
+    } else {
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
+    };
+    let found = places.iter().map(|place| folder.join(place).join(name)).find(|path| platform::is_executable(path));
+    let found = found
+        .with_context(|| format!("`{name}` is not an executable file; check its spelling, the PATH and `chmod +x`"))?;
+    let is_script =
+        |path: &&Path| path.extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known));
+    if let Some(script) = argv.get(1).map(Path::new).filter(is_script).filter(|script| !folder.join(script).exists()) {
+        bail!("there is no {} in {}; paths start at the campaign file's folder", script.display(), folder.display());
+    }
+    Ok(found.display().to_string())
+}
+
+fn workers(settings: &AmqpSettings, state: &Path) -> Result<String> {
+    let (broker, lab) = (amqp::Broker::new(settings.url.as_deref())?, &settings.lab);
+    let names = match amqp::survey(&broker, lab, WORKER_PATIENCE)? {
+        Some(names) => names,
+        None => {
+            let holder = Store::open(state).ok().and_then(|store| store.holder().ok()?);
+            let holder = holder.with_context(|| {
+                format!("another campaign is using lab `{lab}`; stop it, or choose another `oracle.lab`")
+            })?;
+            holder
+                .slots
+                .into_iter()
+                .filter(|(_, presence)| *presence != Presence::Silent)
+                .map(|(name, _)| name)
+                .collect()
+        }
+    };
+    ensure!(
+        !names.is_empty(),
+        "{broker} works, but no worker is heard on lab `{lab}`; start one with `labloop worker --lab {lab} …`"
+    );
+    Ok(format!("{broker} has {}", listed(names)))
+}

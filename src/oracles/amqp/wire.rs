@@ -1,0 +1,118 @@
+//! The messages and queues of the wire protocol.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use crate::campaign::Label;
+use crate::space::Config;
+use crate::study::{Job, Outcome, TrialId};
+
+const VERSION: u64 = 1;
+const MAX_BYTES: usize = 2 << 20;
+
+/// The queues of one lab.
+#[derive(Clone)]
+pub struct Queues(pub Label);
+
+impl Queues {
+    /// Heartbeats, which expire.
+    pub fn status(&self) -> String {
+        format!("labloop.{}.status", self.0)
+    }
+
+    /// Results, which wait for the campaign however long it is away.
+    pub fn results(&self) -> String {
+        format!("labloop.{}.results", self.0)
+    }
+
+    pub fn rejected(&self) -> String {
+        format!("labloop.{}.rejected", self.0)
+    }
+
+    pub fn worker(&self, name: &str) -> String {
+        format!("labloop.{}.worker.{name}", self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub study: Label,
+    pub trial: TrialId,
+    pub attempt: Label,
+}
+
+impl Ticket {
+    pub fn of(job: &Job) -> Result<Self> {
+        Ok(Self { study: job.study.parse()?, trial: job.trial, attempt: job.attempt.parse()? })
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FromWorker {
+    pub worker: Label,
+    #[serde(flatten)]
+    pub state: State,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum State {
+    Idle,
+    Leaving,
+    Ready {
+        #[serde(flatten)]
+        ticket: Ticket,
+        token: String,
+    },
+    Running {
+        #[serde(flatten)]
+        ticket: Ticket,
+    },
+    Ended {
+        #[serde(flatten)]
+        ticket: Ticket,
+        outcome: Outcome,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToWorker {
+    #[serde(flatten)]
+    pub ticket: Ticket,
+    #[serde(flatten)]
+    pub directive: Directive,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Directive {
+    Offer {
+        config: Config,
+        confirmed: bool,
+        timeout_seconds: Option<f64>,
+    },
+    /// Echoes a recent `ready`, so that a start which waited in the queue is never obeyed.
+    Start {
+        token: String,
+    },
+    Abort,
+    Stored,
+}
+
+pub fn encode(message: &impl Serialize) -> Vec<u8> {
+    let mut message = json!(message);
+    message["v"] = VERSION.into();
+    message.to_string().into_bytes()
+}
+
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    ensure!(body.len() <= MAX_BYTES, "it is larger than the limit of 2 MiB");
+    let message: Value = serde_json::from_slice(body).context("it is not JSON")?;
+    ensure!(
+        message["v"] == VERSION,
+        "its version `v` is {:.40}, and this labloop speaks {VERSION}",
+        message["v"].to_string()
+    );
+    crate::verbs::decode(message).context("it is malformed")
+}
