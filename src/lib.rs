@@ -23,6 +23,8 @@ pub mod alerts;
 pub mod campaign;
 pub mod cli;
 pub mod engine;
+pub mod llm;
+pub mod mcp;
 pub mod oracles;
 pub mod platform;
 pub mod problems;

@@ -1,6 +1,7 @@
 //! Drives the scheduler on the real clock. The actors only route: the supervisor owns the store,
-//! the surrogate fits, and the oracle passes orders on.
+//! the agent deliberates, the surrogate fits, and the oracle passes orders on.
 
+mod agent;
 mod oracle;
 mod supervisor;
 mod surrogate;
@@ -10,12 +11,15 @@ use std::sync::{Arc, atomic::AtomicBool};
 use actix::{Actor, Arbiter, AsyncContext, Context, System};
 use anyhow::{Context as _, Result};
 
+use crate::llm::Agent;
 use crate::oracles::{Starter, guarded};
 use crate::scheduler::{End, Input, Policy, Scheduler};
+use crate::service::Service;
 use crate::store::Store;
 use crate::study::{Record, SlotView, Study};
+use agent::AgentActor;
 use oracle::{Close, OracleActor};
-use supervisor::{Deliver, Supervisor};
+use supervisor::{Deliver, Supervisor, Team};
 use surrogate::SurrogateActor;
 
 /// Follows a run, on the supervisor's thread, so it has to be quick.
@@ -29,6 +33,7 @@ pub struct Run {
     pub store: Store,
     pub policy: Policy,
     pub oracle: Starter,
+    pub agent: Option<(Agent, Service)>,
     pub observers: Vec<Box<dyn Observer>>,
     /// Ends the run at once when it is set. Jobs go on.
     pub interrupt: Arc<AtomicBool>,
@@ -37,7 +42,7 @@ pub struct Run {
 impl Run {
     /// Runs to the end, or to an interruption (`None`), and gives the lease up.
     pub fn drive(self) -> Result<Option<End>> {
-        let Self { mut store, policy, oracle, observers, interrupt } = self;
+        let Self { mut store, policy, oracle, agent, observers, interrupt } = self;
         let jobs = store.beside(".run/jobs").context("a run needs a study on disk")?;
         System::new().block_on(async {
             let context = Context::<Supervisor>::new();
@@ -51,10 +56,20 @@ impl Run {
                 oracle,
                 supervisor: mailbox,
             });
+            let agent = agent.map(|mind| {
+                AgentActor { mind: Arc::new(mind.into()), supervisor: supervisor.clone().recipient() }.start()
+            });
             let surrogate = SurrogateActor { supervisor: supervisor.recipient() }.start();
             let (done, end) = tokio::sync::oneshot::channel();
             let scheduler = Scheduler::new(policy, rand::random());
-            context.run(Supervisor::new(store, scheduler, (oracle.clone(), surrogate), observers, interrupt, done));
+            context.run(Supervisor::new(
+                store,
+                scheduler,
+                Team { oracle: oracle.clone(), surrogate, agent },
+                observers,
+                interrupt,
+                done,
+            ));
             let end = end.await.context("the supervisor failed; jobs go on, and `run` resumes the campaign")?;
             oracle.send(Close).await?;
             end

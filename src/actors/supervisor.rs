@@ -9,6 +9,7 @@ use anyhow::Result;
 use tokio::sync::oneshot;
 
 use super::Observer;
+use super::agent::{AgentActor, Deliberate};
 use super::oracle::{Obey, OracleActor};
 use super::surrogate::{Propose, SurrogateActor};
 use crate::scheduler::{Effect, End, Input, Scheduler};
@@ -17,11 +18,16 @@ use crate::store::Store;
 /// How soon another process's change is noticed.
 const TICK: Duration = Duration::from_millis(200);
 
+pub struct Team {
+    pub oracle: Addr<OracleActor>,
+    pub surrogate: Addr<SurrogateActor>,
+    pub agent: Option<Addr<AgentActor>>,
+}
+
 pub struct Supervisor {
     store: Store,
     scheduler: Scheduler,
-    oracle: Addr<OracleActor>,
-    surrogate: Addr<SurrogateActor>,
+    team: Team,
     observers: Vec<Box<dyn Observer>>,
     interrupt: Arc<AtomicBool>,
     done: Option<oneshot::Sender<Result<Option<End>>>>,
@@ -36,24 +42,13 @@ impl Supervisor {
     pub fn new(
         store: Store,
         scheduler: Scheduler,
-        (oracle, surrogate): (Addr<OracleActor>, Addr<SurrogateActor>),
+        team: Team,
         observers: Vec<Box<dyn Observer>>,
         interrupt: Arc<AtomicBool>,
         done: oneshot::Sender<Result<Option<End>>>,
     ) -> Self {
         let (observed, started) = (store.seq(), Instant::now());
-        Self {
-            store,
-            scheduler,
-            oracle,
-            surrogate,
-            observers,
-            interrupt,
-            done: Some(done),
-            inbox: Vec::new(),
-            observed,
-            started,
-        }
+        Self { store, scheduler, team, observers, interrupt, done: Some(done), inbox: Vec::new(), observed, started }
     }
 
     fn advance(&mut self, context: &mut Context<Self>) {
@@ -81,8 +76,9 @@ impl Supervisor {
         let (study, mut end) = (self.store.study()?, None);
         for effect in effects {
             match effect {
-                Effect::Order(order) => self.oracle.do_send(Obey(order)),
-                Effect::Ask(question) => self.surrogate.do_send(Propose(question.snapshot(study))),
+                Effect::Order(order) => self.team.oracle.do_send(Obey(order)),
+                Effect::Ask(question) => self.team.surrogate.do_send(Propose(question.snapshot(study))),
+                Effect::Wake(turn) => self.team.agent.iter().for_each(|agent| agent.do_send(Deliberate(turn))),
                 Effect::Finish(reached) => end = end.or(Some(reached)),
             }
         }

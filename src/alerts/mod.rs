@@ -61,7 +61,21 @@ impl Watch {
             let text = format!("trial {} is in doubt: {}", trial.id, trial.cause.as_deref().unwrap_or_default());
             Alert { trial_id: Some(trial.id), ..alert(AlertKind::InDoubt, text) }
         });
-        let mut alerts: Vec<Alert> = slots.iter().filter_map(of_slot).chain(doubts).collect();
+        let approvals = study.trials.iter().filter(|trial| study.awaits_approval(trial)).map(|trial| {
+            let text = format!("trial {} awaits `approve` or `reject`: {}", trial.id, json!(trial.config));
+            Alert { trial_id: Some(trial.id), ..alert(AlertKind::Approval, text) }
+        });
+        let instructions = study.open_instructions().take(1).map(|open| {
+            alert(AlertKind::Instruction, format!("nothing new starts until the agent answers: {}", open.text))
+        });
+        let troubles = study
+            .steering
+            .trouble
+            .iter()
+            .map(|trouble| alert(AlertKind::Problem, format!("the engine stands in for the agent: {trouble}")));
+        let standing =
+            slots.iter().filter_map(of_slot).chain(doubts).chain(approvals).chain(instructions).chain(troubles);
+        let mut alerts: Vec<Alert> = standing.collect();
         let key = |alert: &Alert| (alert.event, alert.trial_id, alert.slot.clone());
         let before = std::mem::replace(&mut self.standing, alerts.iter().map(key).collect());
         alerts.retain(|alert| !before.contains(&key(alert)));

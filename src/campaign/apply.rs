@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Campaign;
 use crate::space::listed;
 use crate::store::Store;
-use crate::study::{Draft, Edit, Event, Phase, Spec, Study};
+use crate::study::{Draft, Edit, Event, Phase, Source, Spec, Study};
 
 impl Campaign {
     /// The edit that each key stands for.
@@ -24,6 +24,8 @@ impl Campaign {
             ("strategy", Edit::Strategy(self.strategy)),
             ("acqf", acqf),
             ("kernel", Edit::Kernel(self.kernel)),
+            ("approval", Edit::Approval(self.approval)),
+            ("agent", Edit::Agent(self.agent.as_ref().map(super::AgentSettings::charter))),
         ]
     }
 
@@ -48,7 +50,7 @@ impl Campaign {
                 acqf.check(&draft.spec.objectives)?;
             }
             changes.push(format!("{key} is now {}", new[key]));
-            draft.record(Event::Edited { edit });
+            draft.edit(edit, Source::Person);
         }
         let oracle =
             new["oracle"].as_object().into_iter().flatten().filter(|(key, value)| old["oracle"][key] != **value);

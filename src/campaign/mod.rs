@@ -1,5 +1,6 @@
 //! The campaign file: how it is read and checked, and how its changes reach a study.
 
+mod agent;
 mod apply;
 mod duration;
 mod label;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+pub use agent::{AgentSettings, ProviderKind};
 pub use duration::Span;
 pub use label::Label;
 pub use notify::{AlertKind, NotifySettings};
@@ -43,7 +45,10 @@ pub struct Campaign {
     pub strategy: Strategy,
     pub acqf: Option<Acqf>,
     pub kernel: Option<Profile>,
+    #[serde(default)]
+    pub approval: bool,
     pub oracle: OracleSettings,
+    pub agent: Option<AgentSettings>,
     #[serde(skip_serializing)]
     pub notify: Option<NotifySettings>,
     /// Where relative paths start.
@@ -76,6 +81,7 @@ impl Campaign {
         };
         let campaign: Self = verbs::decode(toml::Value::Table(text.parse().map_err(syntax)?))?;
         check_budget(campaign.budget)?;
+        campaign.agent.iter().try_for_each(AgentSettings::check).context("`agent`")?;
         campaign.acqf.map(|acqf| acqf.check(&campaign.objectives).context("`acqf`")).transpose()?;
         if let OracleSettings::Simulator(SimulatorSettings { name, .. }) = campaign.oracle {
             name.check(&campaign.space).context("`space`")?;
@@ -93,7 +99,15 @@ impl Campaign {
 
     /// The environment variables that no job or hook may see, besides the usual ones.
     pub fn secrets(&self) -> Vec<String> {
-        self.notify.iter().filter_map(|notify| notify.webhook_env.clone()).collect()
+        self.notify
+            .iter()
+            .filter_map(|notify| notify.webhook_env.clone())
+            .chain(self.agent.iter().filter_map(|agent| agent.api_key_env.clone()))
+            .collect()
+    }
+
+    pub fn policy(&self) -> crate::scheduler::Policy {
+        self.oracle.policy(self.agent.as_ref().map(AgentSettings::deadline).unwrap_or_default())
     }
 
     pub fn default_state(path: &Path) -> PathBuf {

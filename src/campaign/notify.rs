@@ -9,6 +9,8 @@ crate::named!(AlertKind as "alert" {
     Held = "held",
     Silent = "silent",
     InDoubt = "in_doubt",
+    Approval = "approval",
+    Instruction = "instruction",
     Problem = "problem",
     NewBest = "new_best",
     End = "end",

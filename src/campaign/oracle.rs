@@ -148,10 +148,11 @@ impl TryFrom<Map<String, Value>> for OracleSettings {
 }
 
 impl OracleSettings {
-    pub fn policy(&self) -> Policy {
+    pub(super) fn policy(&self, deadline: std::time::Duration) -> Policy {
         let fixed = |parallel: &Parallel, repeatable: &Option<bool>, default| Policy {
             slots: Slots::Fixed(parallel.0),
             repeatable: repeatable.unwrap_or(default),
+            deadline,
         };
         match self {
             Self::Command(CommandSettings { parallel, repeatable, .. }) => fixed(parallel, repeatable, false),
@@ -159,6 +160,7 @@ impl OracleSettings {
             Self::Amqp(AmqpSettings { silence, repeatable, .. }) => Policy {
                 slots: Slots::Announced { silence: silence.unwrap_or(Span::seconds(60)).0 },
                 repeatable: repeatable.unwrap_or(false),
+                deadline,
             },
             Self::Slurm(CommandSettings { parallel, repeatable, .. })
             | Self::Simulator(SimulatorSettings { parallel, repeatable, .. })

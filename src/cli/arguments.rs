@@ -47,8 +47,18 @@ pub fn command() -> Command {
             "Check what a campaign depends on, without running an experiment",
             "labloop doctor campaign.toml",
         )),
-        subcommand("init", "Write a commented campaign file", "labloop init")
-            .arg(path("file", "Where to write it").default_value("campaign.toml")),
+        super::init::Arguments::augment_args(subcommand(
+            "init",
+            "Write a commented campaign file, or have a model draft one",
+            "labloop init",
+        )),
+        subcommand(
+            "mcp",
+            "Serve a study to your own assistant, over MCP on stdio",
+            "labloop mcp --state study.labloop",
+        )
+        .arg(state())
+        .arg(switch("operator", "Give the assistant all of a person's rights")),
     ];
     let helpers = [
         subcommand("completions", "Print shell completions", "source <(labloop completions bash)")
@@ -67,10 +77,13 @@ pub fn command() -> Command {
         .subcommands(helpers)
 }
 
+fn state() -> Arg {
+    path("state", "The study").long("state").env("LABLOOP_STATE").default_value("./state.json")
+}
+
 fn verb(verb: &Verb) -> Command {
-    let state = path("state", "The study").long("state").env("LABLOOP_STATE").default_value("./state.json");
     let command =
-        subcommand(verb.name, verb.summary, &verb.example_line()).args(verb.flags.iter().map(flag)).arg(state);
+        subcommand(verb.name, verb.summary, &verb.example_line()).args(verb.flags.iter().map(flag)).arg(state());
     match verb.name {
         "create" => {
             command.arg(path("campaign", "Take everything from a campaign file, and run nothing").long("campaign"))

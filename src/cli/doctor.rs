@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use crate::campaign::{AmqpSettings, Campaign, OracleSettings};
+use crate::llm::{Provider, Sandbox};
 use crate::oracles::{self, amqp};
 use crate::platform;
 use crate::space::listed;
@@ -37,6 +38,19 @@ pub fn doctor(file: &Path, state: Option<&PathBuf>) -> Result<Reply> {
         let client = oracles::slurm_client(&campaign, settings)?;
         let rehearsal = client.poll().and_then(|_| client.rehearse().context("check `oracle.options`"));
         checks.push(("slurm", rehearsal.map(|()| "it answers, and would accept a job".into())));
+    }
+    if let Some(settings) = &campaign.agent {
+        checks.push((
+            "agent",
+            Provider::new(settings)
+                .and_then(|provider| provider.check())
+                .map(|()| format!("{} answers", settings.model)),
+        ));
+        let sandbox = |python| {
+            Sandbox::new(python, &campaign.folder, tempfile::tempdir()?.path())
+                .map(|_| "Python runs in its sandbox".into())
+        };
+        checks.extend(settings.python.as_deref().map(|python| ("analyze", sandbox(python))));
     }
     if let Some(notify) = &campaign.notify {
         let command = notify

@@ -2,6 +2,8 @@
 
 mod arguments;
 mod doctor;
+mod init;
+mod instruct;
 mod narration;
 mod output;
 mod progress;
@@ -9,19 +11,19 @@ mod run;
 mod worker;
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{ArgMatches, FromArgMatches};
 use serde_json::json;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use crate::campaign::{Campaign, TEMPLATE};
+use crate::campaign::Campaign;
 use crate::oracles::job;
 use crate::service::Service;
-use crate::verbs::{self, Reply};
+use crate::verbs::{self, Actor, Reply};
 
 pub fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
@@ -65,7 +67,14 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
         }
         "worker" => return worker::serve(worker::Arguments::from_arg_matches(matches)?).map(|()| None),
         "doctor" => doctor::doctor(required("campaign"), path("state"))?,
-        "init" => init(required("file"))?,
+        "init" => init::init(init::Arguments::from_arg_matches(matches)?)?,
+        "mcp" => {
+            return crate::mcp::serve(
+                required("state").clone(),
+                if matches.get_flag("operator") { Actor::Person } else { Actor::Client },
+            )
+            .map(|()| None);
+        }
         "run" => run::run(required("campaign"), path("state"))?,
         "create" => {
             let flags = arguments::flags(verbs::find(name)?, matches)?;
@@ -83,19 +92,14 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
         _ => {
             let flags = arguments::flags(verbs::find(name)?, matches)?;
             let mut service = Service::open(required("state"))?;
-            let reply = service.call(name, flags);
+            let mut reply = service.call(name, flags);
+            if name == "instruct" {
+                reply = instruct::await_answer(&mut service, reply?);
+            }
             // The process is about to end, and freeing a large study takes longer than most verbs.
             std::mem::forget(service);
             reply?
         }
     };
     Ok(Some(reply))
-}
-
-fn init(file: &PathBuf) -> Result<Reply> {
-    let shown = file.display();
-    ensure!(!file.exists(), "{shown} exists already and is never overwritten; name another file");
-    let written = std::fs::File::create_new(file).and_then(|mut new| new.write_all(TEMPLATE.as_bytes()));
-    written.with_context(|| format!("cannot write {shown}"))?;
-    Ok(Reply::new(json!({"file": shown.to_string(), "next": format!("labloop run {}", output::quoted(file))})))
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::{brief, printable};
-use crate::study::{Event, Mode, Study};
+use crate::study::{Event, Mode, Opening, Source, Study};
 
 pub fn narrate(study: &Study, event: &Event) -> Option<String> {
     let line = match event {
@@ -27,7 +27,19 @@ pub fn narrate(study: &Study, event: &Event) -> Option<String> {
         Event::ModeSet { mode: Mode::Active } => "resumed".into(),
         Event::ModeSet { mode: Mode::Paused } => "paused until `labloop resume`".into(),
         Event::ModeSet { mode: Mode::Stopped } => "stopping once the running trials end".into(),
-        Event::Edited { edit } => format!("changed: {}", json!(edit)),
+        Event::Edited { edit, by } => format!("changed by the {by}: {}", json!(edit)),
+        Event::Opened(opening) if study.awaits_approval(&study.trials[opening.trial - 1]) => {
+            format!("trial {} awaits `labloop approve` or `reject`: {}", opening.trial, brief(&json!(opening.config)))
+        }
+        Event::Opened(Opening { trial, source: Source::Agent, reason: Some(reason), .. }) => {
+            format!("the agent chose trial {trial}: {reason}")
+        }
+        Event::Instructed { text } => format!("nothing new starts until the agent answers: {text}"),
+        Event::Answered { answer, .. } => format!("the agent answers: {answer}"),
+        Event::Deliberated { trouble: Some(trouble), .. } => format!("the engine stands in for the agent: {trouble}"),
+        Event::Deliberated { wake, .. } if wake == "check" => "the agent is back".into(),
+        Event::HandedOff { .. } => "the agent hands off to the engine".into(),
+        Event::Reopened { .. } => "the search stalled within the agent's bounds, so they are reopened".into(),
         Event::Noted { note } => note.clone(),
         _ => return None,
     };

@@ -10,7 +10,9 @@ use super::progress::{Progress, best, say};
 use crate::actors::{Observer, Run};
 use crate::alerts::{Alert, Notifier, Watch};
 use crate::campaign::{AlertKind, Campaign};
+use crate::llm::Agent;
 use crate::scheduler::End;
+use crate::service::Service;
 use crate::space::listed;
 use crate::store::Store;
 use crate::study::{Mode, Record, SlotView, Status, Study, Trial};
@@ -33,6 +35,7 @@ pub fn run(file: &Path, chosen_state: Option<&PathBuf>) -> Result<Reply> {
     let campaign = Campaign::read(file)?;
     let oracle = oracles::prepare(&campaign)?;
     let notifier = Notifier::start(&campaign)?;
+    let mut agent = campaign.agent.as_ref().map(Agent::new).transpose()?;
     let state = chosen_state.cloned().unwrap_or_else(|| Campaign::default_state(file));
     let mut store = if state.exists() { Store::open(&state) } else { campaign.create(&state) }?;
     store.take_lease()?;
@@ -51,8 +54,14 @@ pub fn run(file: &Path, chosen_state: Option<&PathBuf>) -> Result<Reply> {
     }
     study.holds.iter().for_each(|(slot, hold)| say(&printable(&format!("slot {slot} is held ({})", hold.reason))));
 
+    if let Some(Err(error)) =
+        agent.as_mut().zip(store.beside(".run/scratch")).map(|(agent, scratch)| agent.equip(&campaign.folder, &scratch))
+    {
+        say(&format!("the agent has no `analyze` tool: {error:#}"));
+    }
+    let agent = agent.map(|agent| Service::open(&state).map(|service| (agent, service))).transpose()?;
     let observers = vec![Box::new(Progress::new()) as _, Box::new(Alerting(Watch::new(study), notifier.clone())) as _];
-    let end = Run { store, policy: campaign.oracle.policy(), oracle, observers, interrupt }.drive();
+    let end = Run { store, policy: campaign.policy(), oracle, agent, observers, interrupt }.drive();
     let again = format!(
         "labloop run {}{}",
         quoted(file),
@@ -70,6 +79,9 @@ pub fn run(file: &Path, chosen_state: Option<&PathBuf>) -> Result<Reply> {
             .collect(),
         Err(error) => vec![format!("{error:#}")],
     };
+    if let Some(report) = reply.as_ref().ok().and_then(|reply| reply.result["agent"]["report"].as_str()) {
+        report.lines().for_each(|line| say(&printable(line)));
+    }
     lines.iter().for_each(|line| say(&printable(line)));
     notifier.send(Alert::new(&campaign.name, AlertKind::End, &lines.join("; ")));
     notifier.flush();

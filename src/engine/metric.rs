@@ -137,6 +137,14 @@ impl MetricModel {
         (warp(lower).min(warp(upper)), warp(lower).max(warp(upper)))
     }
 
+    /// Four deviations of one measurement, to either side.
+    pub fn expectation(&self, point: &Point) -> super::Expectation {
+        let Member { gp, warp, .. } = self.leader();
+        let (mean, variance) = gp.predict(std::slice::from_ref(point))[0];
+        let [a, b] = [-4.0, 4.0].map(|z| self.sign * warp.inverse(mean + z * (variance + gp.kernel.noise).sqrt()));
+        (self.metric.clone(), a.min(b), a.max(b))
+    }
+
     /// The mean and variance of the metric in its own units, over all members.
     pub fn predict(&self, points: &[Point]) -> Vec<(f64, f64)> {
         let posteriors: Vec<_> = self.members.iter().map(|member| member.gp.predict(points)).collect();

@@ -28,6 +28,6 @@ mod warp;
 pub use goal::{Constraint, Constraints, Direction, Metrics, Objectives};
 pub use probes::{Diagnostics, Prediction};
 pub use settings::{Acqf, Profile, Settings, Strategy};
-pub use strategy::{Proposal, Proposals, propose};
+pub use strategy::{Expectation, Proposal, Proposals, propose};
 pub use surrogate::{Fits, Fitter, Surrogate};
 pub use task::{Observation, Task};

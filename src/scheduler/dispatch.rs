@@ -29,7 +29,7 @@ impl Scheduler {
                 if !std::mem::replace(&mut contact.is_aborted, true) {
                     self.order(Order::Abort(job));
                 }
-            } else if contact.is_ready && !contact.is_aborted && draft.mode == Mode::Active {
+            } else if contact.is_ready && !contact.is_aborted && draft.may_start() {
                 contact.is_ready = false;
                 if !std::mem::replace(&mut job.confirmed, true) {
                     draft.record(Event::Confirmed { trial: job.trial, attempt: job.attempt.clone() });
@@ -75,9 +75,11 @@ impl Scheduler {
                 self.engine = Engine::Failed;
             }
             Ok(_) if question.basis != draft.basis() || !may_dispatch => {}
+            Ok(proposals) if proposals.points.is_empty() && !draft.spec.focus.is_empty() => super::agent::reopen(draft),
             Ok(proposals) if proposals.points.is_empty() => self.engine = Engine::Exhausted(question.basis),
             Ok(proposals) => {
-                let room = self.free_slots(draft).len().saturating_sub(queue(draft).len());
+                let room = self.free_slots(draft).len().saturating_sub(queue(draft).len()).min(question.count);
+                self.agent.has_passed = false;
                 draft.open_proposals(proposals, room, true);
             }
         }
@@ -91,26 +93,34 @@ impl Scheduler {
         }
         let mut free = if may_dispatch { self.free_slots(draft) } else { Vec::new() }.into_iter();
         for (trial, slot) in queue(draft).into_iter().zip(&mut free) {
-            draft.record(Event::Offered { trial, attempt: format!("{:016x}", self.ids.random::<u64>()), slot });
+            // A trial that awaits approval keeps its slot from being filled again.
+            if !draft.awaits_approval(&draft.trials[trial - 1]) {
+                draft.record(Event::Offered { trial, attempt: format!("{:016x}", self.ids.random::<u64>()), slot });
+            }
         }
         self.tend_attempts(draft);
 
         let (basis, count) = (draft.basis(), (free.len() as u64).min(draft.budget_left()) as usize);
         let is_exhausted = matches!(self.engine, Engine::Exhausted(at) if at == basis);
-        if count > 0 && !is_exhausted && !matches!(self.engine, Engine::Asked { .. }) {
+        let is_asking = matches!(self.engine, Engine::Asked { .. });
+        let wanted = if is_exhausted || is_asking { 0 } else { count };
+        let end = self.ending(draft, is_exhausted);
+        if self.consult(draft, wanted, end.is_some()) && wanted > 0 {
             let question = Question { count, basis, modelless: matches!(self.engine, Engine::Failed) };
             self.engine = Engine::Asked { question, since: self.now };
             self.effects.push(Effect::Ask(question));
         }
-        if draft.live().next().is_none() {
-            let end = match &self.broken {
-                Some(cause) => Some(End::Broken(cause.clone())),
-                None if draft.mode == Mode::Stopped => Some(End::Stopped),
-                None if !queue(draft).is_empty() => None,
-                None if draft.budget_left() == 0 => Some(End::BudgetSpent),
-                None => is_exhausted.then_some(End::SpaceExhausted),
-            };
-            self.effects.extend(end.map(Effect::Finish));
+        self.effects.extend(end.filter(|_| !self.is_deliberating()).map(Effect::Finish));
+    }
+
+    fn ending(&self, study: &Study, is_exhausted: bool) -> Option<End> {
+        match &self.broken {
+            _ if study.live().next().is_some() => None,
+            Some(cause) => Some(End::Broken(cause.clone())),
+            None if study.mode == Mode::Stopped => Some(End::Stopped),
+            None if !queue(study).is_empty() => None,
+            None if study.budget_left() == 0 => Some(End::BudgetSpent),
+            None => is_exhausted.then_some(End::SpaceExhausted),
         }
     }
 
@@ -128,7 +138,9 @@ fn queue(study: &Study) -> Vec<TrialId> {
         study.trials.iter().filter(|trial| trial.is_queued()).partition(|trial| trial.starts() > 0);
     let room =
         study.spec.budget.map_or(usize::MAX, |budget| budget.saturating_sub(study.spent() - new.len() as u64) as usize);
-    retries.into_iter().chain(new.into_iter().take(room)).map(|trial| trial.id).collect()
+    let mut queue: Vec<&Trial> = retries.into_iter().chain(new.into_iter().take(room)).collect();
+    queue.sort_by_key(|trial| study.awaits_approval(trial));
+    queue.into_iter().map(|trial| trial.id).collect()
 }
 
 /// A running job whose result was entered by hand may finish; any other job of a closed trial ends.

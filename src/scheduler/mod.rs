@@ -4,6 +4,7 @@
 //! needs to survive a crash, so recovery is the fold followed by an ordinary step. A driver must
 //! commit a step's events before it carries out the effects.
 
+mod agent;
 mod dispatch;
 mod protocol;
 mod reports;
@@ -16,7 +17,7 @@ use std::time::Duration;
 
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 
-pub use protocol::{Effect, End, Input, Order, Policy, Question, Report, Slots, Snapshot};
+pub use protocol::{Effect, End, Input, Order, Policy, Question, Report, Slots, Snapshot, Turn, TurnEnd, Wake};
 
 use crate::study::{AttemptId, Basis, Draft, Presence, Study};
 
@@ -31,6 +32,7 @@ pub struct Scheduler {
     /// The attempts that the oracle has been told of since this scheduler started.
     contacts: HashMap<AttemptId, Contact>,
     engine: Engine,
+    agent: agent::Agent,
     /// The cause, once the set-up has failed.
     broken: Option<String>,
     is_linked: bool,
@@ -76,6 +78,7 @@ impl Scheduler {
             slots,
             contacts,
             engine: Engine::Free,
+            agent: Default::default(),
             is_linked: matches!(policy.slots, Slots::Fixed(_)),
             broken,
             effects,
@@ -92,11 +95,13 @@ impl Scheduler {
         for input in inputs {
             match input {
                 Input::Report(report) => self.hear(draft, report),
+                Input::TurnEnded(turn, end) => self.turn_ended(draft, turn, end),
                 Input::Answer(question, proposals) => answers.push((question, proposals)),
             }
         }
         self.notice_silence(draft);
         self.tend_attempts(draft);
+        agent::reopen_if_stalled(draft);
         let may_dispatch = self.is_setup_sound(draft) && self.is_linked;
         for (question, proposals) in answers {
             self.accept(draft, question, proposals, may_dispatch);

@@ -18,6 +18,8 @@ pub struct Policy {
     pub slots: Slots,
     /// Whether an attempt that was lost may be run again without asking.
     pub repeatable: bool,
+    /// For one of the agent's turns.
+    pub deadline: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -113,7 +115,7 @@ impl Question {
         if self.modelless {
             task.settings.acqf = Some(Acqf::Sobol);
         }
-        Snapshot { question: self, task, region: study.spec.region() }
+        Snapshot { question: self, task, region: study.spec.focused() }
     }
 }
 
@@ -123,16 +125,55 @@ impl Snapshot {
     }
 }
 
+crate::named!(
+    /// Why the agent gets a turn.
+    Wake as "wake" {
+        /// Only to see whether the provider answers.
+        Check = "check",
+        Opening = "opening",
+        Slots = "free_slot",
+        Review = "review",
+        Instruction = "instruction",
+        Stall = "stall",
+        Failures = "failures",
+        Surprise = "surprise",
+        Report = "report",
+    }
+);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Turn {
+    pub number: u64,
+    pub wake: Wake,
+    /// How many experiments it may commit.
+    pub slots: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TurnEnd {
+    Done,
+    /// It left its slots to the engine.
+    Passed,
+    /// The model did not get to a decision.
+    Failed(String),
+    /// The provider did not answer.
+    Down(String),
+    /// The provider will not serve this key or model.
+    Refused(String),
+}
+
 #[derive(Debug)]
 pub enum Input {
     Report(Report),
     Answer(Question, Result<Proposals, String>),
+    TurnEnded(Turn, TurnEnd),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Order(Order),
     Ask(Question),
+    Wake(Turn),
     Finish(End),
 }
 

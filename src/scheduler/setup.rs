@@ -1,7 +1,7 @@
 //! Tells a broken set-up from failing chemistry, before it burns the budget.
 
 use super::Scheduler;
-use crate::study::{Draft, Ending, Event, Mode, Status, Study, TrialId};
+use crate::study::{Draft, Ending, Event, Status, Study, TrialId};
 
 /// How many of the first experiments must fail alike. Fewer would often do so by chance.
 const ALIKE: u64 = 5;
@@ -19,7 +19,7 @@ impl Scheduler {
             }
             return false;
         }
-        self.broken.is_none() && draft.mode == Mode::Active
+        self.broken.is_none() && draft.may_start()
     }
 }
 

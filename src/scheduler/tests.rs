@@ -75,7 +75,8 @@ fn simulate(seed: u64, repeatable: bool, crash: usize) -> usize {
     };
     'restart: for life in 0.. {
         let (mut study, mut inbox) = (fold(&log), VecDeque::new());
-        let mut scheduler = Scheduler::new(Policy { slots: Slots::Fixed(3), repeatable }, life);
+        let mut scheduler =
+            Scheduler::new(Policy { slots: Slots::Fixed(3), repeatable, deadline: Duration::ZERO }, life);
         lab.watched.clear();
         loop {
             now += u64::from(inbox.is_empty());
@@ -101,6 +102,7 @@ fn simulate(seed: u64, repeatable: bool, crash: usize) -> usize {
                         let proposals = question.snapshot(&study).answer(&Fits::new);
                         inbox.push_back(Input::Answer(question, Ok(proposals.unwrap())));
                     }
+                    Effect::Wake(_) => unreachable!("there is no agent"),
                     Effect::Finish(end) => {
                         assert_eq!((end, &study), (End::BudgetSpent, &fold(&log)));
                         break 'restart;
@@ -148,7 +150,8 @@ fn a_crash_at_any_point_loses_no_result_repeats_no_experiment_and_keeps_the_budg
 fn a_failed_model_is_logged_and_the_slot_is_filled_without_it() {
     let mut study = fold(&[]);
     let mut draft = Draft::new(&mut study, 0);
-    let mut scheduler = Scheduler::new(Policy { slots: Slots::Fixed(1), repeatable: false }, 0);
+    let mut scheduler =
+        Scheduler::new(Policy { slots: Slots::Fixed(1), repeatable: false, deadline: Duration::ZERO }, 0);
     let [Effect::Ask(question)] = scheduler.step(&mut draft, vec![], Duration::ZERO)[..] else { panic!("no question") };
     let effects = scheduler.step(&mut draft, vec![Input::Answer(question, Err("a panic".into()))], Duration::ZERO);
     assert!(matches!(effects[..], [Effect::Ask(Question { modelless: true, .. })]));

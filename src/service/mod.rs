@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::store::Store;
 use crate::study::Record;
-use crate::verbs::{self, Action, Asking, Reply, Request};
+use crate::verbs::{self, Action, Actor, Asking, Reply, Request};
 use cache::FitCache;
 
 /// An open study. Its verbs and flags are those of the command line.
@@ -27,7 +27,8 @@ impl From<Store> for Service {
 impl Service {
     /// Creates a study from the flags of `create`.
     pub fn create(path: impl AsRef<Path>, flags: Value) -> Result<Self> {
-        let spec = verbs::spec(&Request::new(verbs::find("create")?, flags)?, rand::random::<u32>().into())?;
+        let spec =
+            verbs::spec(&Request::new(Actor::Person, verbs::find("create")?, flags)?, rand::random::<u32>().into())?;
         Store::create(path.as_ref(), spec, Vec::new()).map(Self::from)
     }
 
@@ -37,8 +38,13 @@ impl Service {
 
     /// Runs a verb. `flags` is a JSON object, and an error changes nothing.
     pub fn call(&mut self, verb: &str, flags: Value) -> Result<Reply> {
+        self.call_as(Actor::Person, verb, flags)
+    }
+
+    /// The same, with someone else's rights.
+    pub fn call_as(&mut self, actor: Actor, verb: &str, flags: Value) -> Result<Reply> {
         let verb = verbs::find(verb)?;
-        let request = Request::new(verb, flags)?;
+        let request = Request::new(actor, verb, flags)?;
         let Self { store, cache } = self;
         match verb.action {
             Action::Create => bail!("this study exists already, and `create` never overwrites one"),

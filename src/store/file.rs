@@ -14,6 +14,7 @@ const APPLICATION_ID: i32 = i32::from_be_bytes(*b"LOOP");
 const SCHEMA: &str = "
     CREATE TABLE events (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, event TEXT NOT NULL) STRICT;
     CREATE TABLE lease (one INTEGER PRIMARY KEY CHECK (one = 1), holder TEXT NOT NULL) STRICT;
+    CREATE TABLE conversation (position INTEGER PRIMARY KEY, message TEXT NOT NULL) STRICT;
 ";
 
 fn initialize(connection: &Connection) -> Result<()> {

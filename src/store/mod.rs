@@ -1,5 +1,6 @@
 //! A study's event log in SQLite, and the fold of it. Any number of processes may use one file.
 
+mod conversation;
 mod file;
 mod lease;
 

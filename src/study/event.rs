@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{AttemptId, Edit, Hold, Mode, Opening, Outcome, Spec, Status, Timestamp, TrialId, rfc3339};
+use super::{AttemptId, Edit, Hold, Mode, Opening, Outcome, Source, Spec, Status, Timestamp, TrialId, Usage, rfc3339};
 use crate::engine::{Fits, Metrics};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,7 @@ pub enum Event {
     },
     Edited {
         edit: Edit,
+        by: Source,
     },
     FileApplied {
         file: Value,
@@ -81,6 +82,45 @@ pub enum Event {
     },
     Released {
         slot: String,
+    },
+
+    Approved {
+        trial: TrialId,
+    },
+    Rejected {
+        trial: TrialId,
+        reason: String,
+    },
+    Instructed {
+        text: String,
+    },
+    Answered {
+        instruction: usize,
+        answer: String,
+    },
+    Withdrawn {
+        instruction: usize,
+    },
+    /// One call of the model: what it said, the tools that it called, and the cost.
+    Consulted {
+        text: String,
+        calls: Vec<String>,
+        usage: Usage,
+    },
+    /// The end of one of the agent's turns.
+    Deliberated {
+        wake: String,
+        trouble: Option<String>,
+    },
+    HandedOff {
+        for_good: bool,
+    },
+    /// The search stalled within these bounds of the agent's.
+    Reopened {
+        bounds: crate::space::Bounds,
+    },
+    Reported {
+        text: String,
     },
 }
 

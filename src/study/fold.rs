@@ -1,18 +1,31 @@
 //! How each event changes a study. It decides nothing, and fails only on a damaged log.
 
-use super::{Attempt, Edit, Ending, Event, Mode, Phase, Spec, Status, Study, Timestamp, Trial, TrialId};
+use super::{Attempt, Edit, Ending, Event, Instruction, Mode, Phase, Spec, Status, Study, Timestamp, Trial, TrialId};
 
 impl Study {
     pub fn new(id: String, spec: Spec) -> Self {
-        let (trials, holds, streaks, setup_start, file, fits, revision) = Default::default();
-        Self { id, spec, trials, mode: Mode::Active, holds, streaks, setup_start, file, fits, revision }
+        let (trials, holds, streaks, setup_start, file, fits, revision, arrivals, steering) = Default::default();
+        Self {
+            id,
+            spec,
+            trials,
+            mode: Mode::Active,
+            holds,
+            streaks,
+            setup_start,
+            file,
+            fits,
+            revision,
+            arrivals,
+            steering,
+        }
     }
 
     /// `None` if the event names something that the log never introduced.
     pub fn apply(&mut self, at: Timestamp, event: Event) -> Option<()> {
         match event {
             Event::Created { .. } => return None,
-            Event::Edited { edit } => {
+            Event::Edited { edit, .. } => {
                 if matches!(edit, Edit::Objectives(_) | Edit::Kernel(_) | Edit::Strategy(_) | Edit::Acqf { .. }) {
                     self.fits = Default::default();
                 }
@@ -34,6 +47,8 @@ impl Study {
                 self.trials.push(Trial::new(opening, at));
             }
             Event::Observed { trial, metrics } => {
+                self.trial_mut(trial)?;
+                self.arrive(trial);
                 let trial = self.trial_mut(trial)?;
                 trial.late = trial.status != Status::Pending;
                 trial.metrics = metrics;
@@ -41,6 +56,9 @@ impl Study {
             }
             Event::Marked { trial, status, cause } => {
                 self.trial_mut(trial)?.mark(status, cause, at);
+                if status == Status::Failed {
+                    self.arrive(trial);
+                }
                 self.revision += u64::from(status == Status::Cancelled);
             }
             Event::KeptAside { trial, metrics } => self.trial_mut(trial)?.kept_aside.push(metrics),
@@ -81,8 +99,45 @@ impl Study {
                 self.holds.remove(&slot);
                 self.streaks.remove(&slot);
             }
+
+            Event::Approved { trial } => self.trial_mut(trial)?.approved = true,
+            Event::Rejected { trial, reason } => {
+                let trial = self.trial_mut(trial)?;
+                trial.rejected = true;
+                trial.mark(Status::Cancelled, Some(format!("rejected: {reason}")), at);
+            }
+            Event::Instructed { text } => {
+                let id = self.steering.instructions.len() + 1;
+                self.steering.instructions.push(Instruction { id, text, answer: None, withdrawn: false });
+            }
+            Event::Answered { instruction, answer } => {
+                self.steering.instructions.get_mut(instruction.checked_sub(1)?)?.answer = Some(answer)
+            }
+            Event::Withdrawn { instruction } => {
+                self.steering.instructions.get_mut(instruction.checked_sub(1)?)?.withdrawn = true
+            }
+            Event::Consulted { usage, .. } => {
+                self.steering.usage += usage;
+                self.steering.calls += 1;
+            }
+            Event::Deliberated { trouble, .. } => {
+                (self.steering.last_turn, self.steering.trouble) = (Some(self.arrivals.len()), trouble)
+            }
+            Event::HandedOff { for_good } => {
+                self.steering.has_handed_off = true;
+                self.steering.has_retired |= for_good;
+            }
+            Event::Reopened { bounds } => {
+                (self.steering.reopened, self.steering.narrowed_results) = (Some((bounds, self.trials.len())), 0)
+            }
+            Event::Reported { text } => self.steering.report = Some((text, self.arrivals.len())),
         }
         Some(())
+    }
+
+    fn arrive(&mut self, trial: TrialId) {
+        self.arrivals.push(trial);
+        self.steering.narrowed_results += usize::from(!self.spec.focus.is_empty());
     }
 
     fn trial_mut(&mut self, id: TrialId) -> Option<&mut Trial> {

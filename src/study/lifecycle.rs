@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
-use super::{Draft, Event, Opening, Source, Status, TrialId};
-use crate::engine::{Metrics, Proposals};
+use super::{Draft, Edit, Event, Opening, Source, Status, TrialId};
+use crate::engine::{Metrics, Proposal, Proposals};
 use crate::space::{Config, check_name};
 
 const MAX_METRICS: usize = 1000;
@@ -35,7 +35,7 @@ pub enum Arrival {
 impl Draft<'_> {
     pub fn open(&mut self, config: Config, source: Source, reason: Option<String>, dispatch: bool) -> TrialId {
         let trial = self.trials.len() + 1;
-        self.record(Event::Opened(Opening { trial, config, source, reason, dispatch }));
+        self.record(Event::Opened(Opening { trial, config, source, reason, expected: None, dispatch }));
         trial
     }
 
@@ -46,7 +46,23 @@ impl Draft<'_> {
             self.record(Event::Fitted { fits });
         }
         let points = proposals.points.into_iter().take(limit);
-        points.map(|point| self.open(point.config, Source::Engine, Some(point.method.into()), dispatch)).collect()
+        let open = |Proposal { config, method, expected, .. }| {
+            let trial = self.trials.len() + 1;
+            self.record(Event::Opened(Opening {
+                trial,
+                config,
+                source: Source::Engine,
+                reason: Some(method.into()),
+                expected,
+                dispatch,
+            }));
+            trial
+        };
+        points.map(open).collect()
+    }
+
+    pub fn edit(&mut self, edit: Edit, by: Source) {
+        self.record(Event::Edited { edit, by });
     }
 
     pub fn mark(&mut self, trial: TrialId, status: Status, cause: impl ToString) {

@@ -7,6 +7,7 @@ mod fold;
 mod lifecycle;
 mod slots;
 mod spec;
+mod steering;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ pub use event::{Event, Record};
 pub use lifecycle::{Arrival, check_metrics};
 pub use slots::{Holder, Presence, SlotState, SlotView};
 pub use spec::{Edit, MAX_BUDGET, Spec, check_budget};
+pub use steering::{Charter, Instruction, Role, Steering, Usage};
 pub use trial::{Opening, Source, Status, Trial, TrialId};
 
 use crate::engine::{Fits, Observation, Task, pareto};
@@ -39,7 +41,10 @@ pub struct Study {
     pub spec: Spec,
     /// In the order of their ids, which count from 1.
     pub trials: Vec<Trial>,
+    /// The trials that were observed or have failed, in the order in which they did.
+    pub arrivals: Vec<TrialId>,
     pub mode: Mode,
+    pub steering: Steering,
     /// Slots that are out of service.
     pub holds: BTreeMap<String, Hold>,
     /// Each slot's failures since its last success or release.
@@ -87,7 +92,7 @@ impl Study {
         })
     }
 
-    pub fn with_status(&self, status: Status) -> impl Iterator<Item = &Trial> {
+    pub fn with_status(&self, status: Status) -> impl DoubleEndedIterator<Item = &Trial> {
         self.trials.iter().filter(move |trial| trial.status == status)
     }
 
@@ -165,7 +170,7 @@ impl Study {
                 Status::Observed => task.observed.push(Observation { point, metrics: trial.metrics.clone() }),
                 Status::Pending | Status::InDoubt => task.pending.push(point),
                 Status::Failed => task.failed.push(point),
-                Status::Lost | Status::Cancelled if trial.costs_budget() => task.lost.push(point),
+                Status::Lost | Status::Cancelled if trial.costs_budget() || trial.rejected => task.lost.push(point),
                 Status::Lost | Status::Cancelled => {}
             }
         }

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::Charter;
 use crate::engine::{Acqf, Constraints, Metrics, Objectives, Profile, Settings, Strategy};
 use crate::space::{Bounds, Region, Space};
 
@@ -25,6 +26,11 @@ pub struct Spec {
     pub settings: Settings,
     /// A person's bounds, which nothing that is dispatched may leave.
     pub bounds: Bounds,
+    /// The agent's bounds, which only guide the engine.
+    pub focus: Bounds,
+    pub agent: Option<Charter>,
+    /// Whether a person must approve each point that they did not choose.
+    pub approval: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,6 +43,9 @@ pub enum Edit {
     Objectives(Objectives),
     Constraints(Constraints),
     Bounds(Bounds),
+    Focus(Bounds),
+    Agent(Option<Charter>),
+    Approval(bool),
     Acqf { name: Option<Acqf>, beta: Option<f64>, reference: Metrics },
     Kernel(Option<Profile>),
     Strategy(Strategy),
@@ -44,8 +53,21 @@ pub enum Edit {
 
 impl Spec {
     pub fn new(space: Space, objectives: Objectives, seed: u64) -> Self {
-        let (name, context, constraints, settings, bounds) = Default::default();
-        Self { name, context, seed, budget: None, space, objectives, constraints, settings, bounds }
+        let (name, context, constraints, settings, bounds, focus, agent, approval) = Default::default();
+        Self {
+            name,
+            context,
+            seed,
+            budget: None,
+            space,
+            objectives,
+            constraints,
+            settings,
+            bounds,
+            focus,
+            agent,
+            approval,
+        }
     }
 
     pub fn apply(&mut self, edit: Edit) {
@@ -62,7 +84,10 @@ impl Spec {
                 self.objectives = objectives;
             }
             Edit::Constraints(constraints) => self.constraints = constraints,
-            Edit::Bounds(bounds) => self.bounds = bounds,
+            Edit::Bounds(bounds) => (self.bounds, self.focus) = (bounds, Bounds::new()),
+            Edit::Focus(focus) => self.focus = focus,
+            Edit::Agent(agent) => self.agent = agent,
+            Edit::Approval(approval) => self.approval = approval,
             Edit::Acqf { name, beta, reference } => {
                 // Naming the default leaves the choice to the strategy.
                 settings.acqf = name.filter(|&name| name != Acqf::default_for(&self.objectives));
@@ -80,6 +105,11 @@ impl Spec {
     /// Where experiments may run.
     pub fn region(&self) -> Region {
         Region::whole(&self.space).within(&self.bounds).expect("bounds are checked before they are logged")
+    }
+
+    /// Where the engine searches.
+    pub fn focused(&self) -> Region {
+        self.region().within(&self.focus).expect("bounds are checked before they are logged")
     }
 
     /// The objectives and the constrained metrics, each once.

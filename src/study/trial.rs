@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Attempt, Ending, Timestamp, rfc3339};
-use crate::engine::Metrics;
+use crate::engine::{Expectation, Metrics};
 use crate::space::Config;
 
 pub type TrialId = usize;
@@ -24,6 +24,7 @@ crate::named!(
     Source as "source" {
         Engine = "engine",
         Person = "person",
+        Agent = "agent",
     }
 );
 
@@ -36,6 +37,9 @@ pub struct Opening {
     /// Why these settings: the engine's method, or its author's words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Expectation>,
     /// Whether `run` is to start it.
     pub dispatch: bool,
 }
@@ -46,6 +50,9 @@ pub struct Trial {
     pub config: Config,
     pub source: Source,
     pub reason: Option<String>,
+    pub expected: Option<Expectation>,
+    pub approved: bool,
+    pub rejected: bool,
     pub dispatch: bool,
     pub status: Status,
     /// Why it failed, was lost or cancelled, or is in doubt.
@@ -64,8 +71,8 @@ pub struct Trial {
 
 impl Trial {
     pub(super) fn new(opening: Opening, opened_at: Timestamp) -> Self {
-        let Opening { trial: id, config, source, reason, dispatch } = opening;
-        let (cause, metrics, late, kept_aside, void, attempts, closed_at) = Default::default();
+        let Opening { trial: id, config, source, reason, expected, dispatch } = opening;
+        let (cause, metrics, late, kept_aside, void, attempts, closed_at, approved, rejected) = Default::default();
         let status = Status::Pending;
         Self {
             id,
@@ -82,11 +89,20 @@ impl Trial {
             attempts,
             opened_at,
             closed_at,
+            expected,
+            approved,
+            rejected,
         }
     }
 
     pub fn is_open(&self) -> bool {
         matches!(self.status, Status::Pending | Status::InDoubt)
+    }
+
+    pub fn is_surprising(&self) -> bool {
+        self.expected.as_ref().is_some_and(|(metric, low, high)| {
+            self.metrics.get(metric).is_some_and(|value| !(low..=high).contains(&value))
+        })
     }
 
     /// Whether it waits for a slot.

@@ -2,8 +2,8 @@
 
 use super::Action::{Ask, Create, Events, Probe, Read, Write};
 use super::Kind::{Integer, List, Number, Object, OneOf, Switch, SwitchOrObject, Text};
-use super::{Action, Flag, Kind, Verb, control, probes, propose, reconfigure, results};
-use crate::engine::{Acqf, Profile};
+use super::{Action, Flag, Kind, Verb, control, probes, propose, reconfigure, results, steering};
+use crate::engine::{Acqf, Profile, Strategy};
 use crate::study::Status;
 
 const fn optional(name: &'static str, kind: Kind, help: &'static str) -> Flag {
@@ -79,6 +79,7 @@ pub static CATALOGUE: &[Verb] = &[
             required("config", Object, "A value for every parameter"),
             Flag { required: false, ..METRICS },
             optional("reason", Text, "Why these settings"),
+            optional("replicate", Switch, "Repeat an earlier trial on purpose. Only a model has to say so"),
             DISPATCH,
         ],
         example: r#"--config '{"x":1.5}'"#,
@@ -175,6 +176,14 @@ pub static CATALOGUE: &[Verb] = &[
         flags: &[required("kernel", OneOf(Profile::NAMES), "From rough to smooth; `rbf` is the squared exponential")],
         example: "--kernel matern32",
         action: Write(reconfigure::set_kernel),
+    },
+    Verb {
+        name: "set-strategy",
+        group: "Reconfigure",
+        summary: "Choose how the engine searches",
+        flags: &[required("strategy", OneOf(Strategy::NAMES), "The strategy")],
+        example: "--strategy gp",
+        action: Write(reconfigure::set_strategy),
     },
     Verb {
         name: "set-budget",
@@ -289,5 +298,32 @@ pub static CATALOGUE: &[Verb] = &[
         flags: &[optional("slot", Text, "Its name in `status` (default: the only one that is held)")],
         example: "--slot 2",
         action: Write(control::release),
+    },
+    Verb {
+        name: "instruct",
+        group: "Control a campaign",
+        summary: "Tell the agent something in plain words. Nothing new starts until it has answered",
+        flags: &[
+            optional("text", Text, "The instruction"),
+            optional("withdraw", Switch, "Take back the unanswered ones"),
+        ],
+        example: "--text 'Stay below 80 °C'",
+        action: Write(steering::instruct),
+    },
+    Verb {
+        name: "approve",
+        group: "Control a campaign",
+        summary: "Let a trial that awaits approval start",
+        flags: &[TRIAL, BY_CONFIG],
+        example: "--trial 3",
+        action: Write(steering::approve),
+    },
+    Verb {
+        name: "reject",
+        group: "Control a campaign",
+        summary: "Drop a trial that awaits approval. It costs no budget, and is not proposed again",
+        flags: &[TRIAL, BY_CONFIG, optional("reason", Text, "Why, which the agent is told")],
+        example: "--trial 3 --reason 'too viscous'",
+        action: Write(steering::reject),
     },
 ];

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
-use super::{Reply, Request, merged};
+use super::{Actor, Reply, Request, merged, steering};
 use crate::space::listed;
 use crate::study::{Draft, Event, Holder, Mode, Status, Study, Trial, rfc3339};
 
@@ -18,7 +18,7 @@ pub fn status(study: &Study, holder: Option<&Holder>) -> Value {
         "slots": study.slots(holder.map_or(&Default::default(), |holder| &holder.slots)),
         "lease": holder.map(|holder| json!({"host": holder.host, "pid": holder.pid, "heartbeat": rfc3339(holder.heartbeat)})),
     });
-    merged(merged(head, study.spec.view()), rest)
+    merged(merged(merged(head, study.spec.view()), rest), steering::view(study))
 }
 
 fn set_mode(draft: &mut Draft, mode: Mode) -> Result<Reply> {
@@ -36,7 +36,11 @@ pub fn resume(draft: &mut Draft, _: &Request) -> Result<Reply> {
     set_mode(draft, Mode::Active)
 }
 
-pub fn stop(draft: &mut Draft, _: &Request) -> Result<Reply> {
+pub fn stop(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    if request.actor != Actor::Person && !draft.spec.agent.as_ref().is_some_and(|charter| charter.may_stop) {
+        draft.record(Event::HandedOff { for_good: true });
+        return Ok(Reply::new(json!({"mode": draft.mode, "note": "the engine spends the rest of the budget"})));
+    }
     set_mode(draft, Mode::Stopped)
 }
 

@@ -27,7 +27,7 @@ impl Spec {
             "constraints": self.constraints,
             "acqf": self.acqf(),
             "is_moo": self.objectives.len() > 1,
-            "bounds": self.bounds,
+            "bounds": self.bounds.iter().chain(&self.focus).collect::<indexmap::IndexMap<_, _>>(),
             "strategy": self.settings.strategy,
             "kernel": self.settings.kernel.unwrap_or_default(),
             "budget": self.budget,
@@ -35,6 +35,9 @@ impl Spec {
         });
         if self.acqf() == crate::engine::Acqf::Ucb {
             view["beta"] = self.settings.beta().into();
+        }
+        if !self.focus.is_empty() {
+            view["bounds_of_a_person"] = json!(self.bounds);
         }
         if !self.settings.reference.is_empty() {
             view["reference"] = json!(self.settings.reference);

@@ -10,6 +10,8 @@ mod reconfigure;
 mod reference;
 mod request;
 mod results;
+mod rights;
+mod steering;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -21,6 +23,7 @@ pub use create::spec;
 pub use propose::{Asking, MAX_BATCH};
 pub use reference::reference;
 pub use request::{Request, decode};
+pub use rights::Actor;
 
 use crate::engine::Fitter;
 use crate::space::listed;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
 use super::{Reply, Request};
-use crate::engine::{Fitter, Proposal, Proposals, propose};
+use crate::engine::{Acqf, Fitter, Proposal, Proposals, propose};
 use crate::space::Region;
 use crate::study::{Basis, Draft, Study};
 
@@ -14,10 +14,13 @@ const EXHAUSTED: &str = "the space is exhausted: every point within the bounds h
 
 /// The active bounds, narrowed for this call alone.
 fn region(study: &Study, request: &Request) -> Result<Region> {
-    let mut region = study.spec.region();
-    if let Some(bounds) = request.get("bounds")? {
-        region = region.within(&bounds).context("--bounds")?;
-    }
+    let region = match request.get("bounds")? {
+        // A look beyond the agent's own bounds is how it finds out that they are wrong.
+        Some(bounds) => {
+            study.spec.focused().within(&bounds).or_else(|_| study.spec.region().within(&bounds)).context("--bounds")?
+        }
+        None => study.spec.focused(),
+    };
     let radius = request.get("radius")?.map(Region::check_radius).transpose()?;
     let (spec, radius) = match request.get("around")? {
         None | Some(Value::Bool(false)) if radius.is_some() => bail!("--radius needs --around"),
@@ -36,11 +39,26 @@ pub fn suggest(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply
     let count = request.get("q")?.unwrap_or(1);
     ensure!((1..=MAX_BATCH).contains(&count), "--q must be from 1 to {MAX_BATCH}, not {count}");
     let points = propose(study.task(), &region(study, request)?, count, fitter)?.points;
-    let view = |Proposal { config, method, value }: &Proposal| {
+    let view = |Proposal { config, method, value, .. }: &Proposal| {
         let values: Map<String, Value> = value.iter().map(|&value| (method.to_string(), value.into())).collect();
         json!({"config": config, "acquisition_values": values, "trial_id": null, "acqf": method})
     };
-    Ok(Reply::new(points.iter().map(view).collect::<Value>()).warn((points.len() < count).then(|| EXHAUSTED.into())))
+    Ok(Reply::new(points.iter().map(view).collect::<Value>())
+        .warn(outside(study, points.first(), fitter)?)
+        .warn((points.len() < count).then(|| EXHAUSTED.into())))
+}
+
+/// While the agent has narrowed the search, says so if a point beyond its bounds promises clearly more.
+fn outside(study: &Study, inside: Option<&Proposal>, fitter: Fitter) -> Result<Option<String>> {
+    let Some(value) = inside.and_then(|inside| inside.value).filter(|_| !study.spec.focus.is_empty()) else {
+        return Ok(None);
+    };
+    let margin = if matches!(study.spec.acqf(), Acqf::Pi | Acqf::Ucb) { 0.0 } else { std::f64::consts::LN_2 };
+    let is_better = |rival: &Proposal| {
+        rival.value > Some(value + margin) && !study.spec.focused().contains(&study.spec.space.encode(&rival.config))
+    };
+    let rival = propose(study.task(), &study.spec.region(), 1, fitter)?.points.pop().filter(is_better);
+    Ok(rival.map(|rival| format!("outside the narrowed bounds looks better, at {}", json!(rival.config))))
 }
 
 /// An `ask` between its two steps. The first is slow, so it runs outside any transaction.

@@ -4,29 +4,49 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::{Reply, Request, merged};
+use super::{Actor, Reply, Request, merged};
 use crate::engine::{Acqf, Constraints, Metrics, Objectives};
 use crate::space::{Region, listed};
 use crate::study::{Draft, Edit, Event, Spec, Status, Study, check_budget};
 
-fn apply(draft: &mut Draft, edit: Edit) -> Reply {
-    draft.record(Event::Edited { edit });
+fn apply(draft: &mut Draft, request: &Request, edit: Edit) -> Reply {
+    draft.edit(edit, request.actor.source());
     Reply::new(merged(draft.spec.view(), json!({"observed": draft.with_status(Status::Observed).count()})))
 }
 
 pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let changes: IndexMap<String, Option<Vec<Value>>> = request.need("bounds")?;
+    let is_a_limit = matches!(request.actor, Actor::Person | Actor::Agent { instructed: true, .. });
+    let (spec, current) = (&draft.spec, if is_a_limit { &draft.spec.bounds } else { &draft.spec.focus });
     // Bounds are safety limits, so naming one parameter never lifts another's.
-    let mut bounds = if changes.is_empty() { Default::default() } else { draft.spec.bounds.clone() };
+    let mut bounds = if changes.is_empty() { Default::default() } else { current.clone() };
     for (name, limits) in changes {
-        draft.spec.space.axis(&name).context("--bounds")?;
+        spec.space.axis(&name).context("--bounds")?;
         match limits {
             Some(limits) => bounds.insert(name, limits),
             None => bounds.shift_remove(&name),
         };
     }
-    Region::whole(&draft.spec.space).within(&bounds).context("--bounds")?;
-    Ok(apply(draft, Edit::Bounds(bounds)))
+    let region = Region::whole(&spec.space).within(&bounds).context("--bounds")?;
+    if request.actor != Actor::Person {
+        let (asked, allowed) = (region.bounds(), spec.region().within(&bounds).map(|region| region.bounds()).ok());
+        let mut named = bounds.keys().chain(spec.bounds.keys().filter(|_| is_a_limit));
+        let is_tighter = allowed.is_some_and(|allowed| named.all(|name| asked[name] == allowed[name]));
+        ensure!(is_tighter, "you may only tighten a person's bounds, which are {}", json!(spec.bounds));
+    }
+    if let Some(best) = draft.best(None).filter(|_| !is_a_limit && draft.steering.reopened.is_some()) {
+        let is_kept = region.contains(&spec.space.encode(&best.config));
+        ensure!(
+            is_kept,
+            "your last bounds stalled the search, so new ones must hold the best result, {}",
+            json!(best.config)
+        );
+        ensure!(
+            !draft.is_engines_turn(),
+            "your last bounds stalled the search, and the engine is trying the rest of the space first"
+        );
+    }
+    Ok(apply(draft, request, if is_a_limit { Edit::Bounds(bounds) } else { Edit::Focus(bounds) }))
 }
 
 pub(super) fn acqf_edit(spec: &Spec, request: &Request) -> Result<Edit> {
@@ -53,7 +73,7 @@ pub(super) fn check_beta(request: &Request) -> Result<Option<f64>> {
 
 pub fn set_acqf(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let edit = acqf_edit(&draft.spec, request)?;
-    Ok(apply(draft, edit))
+    Ok(apply(draft, request, edit))
 }
 
 pub fn set_objectives(draft: &mut Draft, request: &Request) -> Result<Reply> {
@@ -62,14 +82,14 @@ pub fn set_objectives(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let dropped = draft.spec.settings.acqf.filter(|acqf| !acqf.suits(&objectives));
     let dropped =
         dropped.map(|acqf| format!("`{acqf}` does not suit these objectives, so the default acqf takes over"));
-    Ok(apply(draft, Edit::Objectives(objectives)).warn(warnings).warn(dropped))
+    Ok(apply(draft, request, Edit::Objectives(objectives)).warn(warnings).warn(dropped))
 }
 
 pub fn set_constraints(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let constraints: Constraints = request.need("constraints")?;
     let metrics = constraints.iter().map(|constraint| &constraint.metric).collect();
     let warnings = check_new_metrics(draft, request, metrics, false).context("--constraints")?;
-    Ok(apply(draft, Edit::Constraints(constraints)).warn(warnings))
+    Ok(apply(draft, request, Edit::Constraints(constraints)).warn(warnings))
 }
 
 /// A metric that no result has yet may be about to be measured, so it only gets a warning, unless
@@ -105,11 +125,19 @@ fn check_new_metrics(
 }
 
 pub fn set_kernel(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    Ok(apply(draft, Edit::Kernel(Some(request.need("kernel")?))))
+    Ok(apply(draft, request, Edit::Kernel(Some(request.need("kernel")?))))
+}
+
+pub fn set_strategy(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    let strategy = request.need("strategy")?;
+    if matches!(request.actor, Actor::Agent { .. }) && !draft.steering.has_handed_off {
+        draft.record(Event::HandedOff { for_good: false });
+    }
+    Ok(apply(draft, request, Edit::Strategy(strategy)))
 }
 
 pub fn set_budget(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let (budget, spent) = (check_budget(request.need("budget")?)?, draft.spent());
     let warning = (budget < spent).then(|| format!("{spent} trials count already, so nothing more will start"));
-    Ok(apply(draft, Edit::Budget(budget)).warn(warning))
+    Ok(apply(draft, request, Edit::Budget(budget)).warn(warning))
 }

@@ -4,13 +4,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::Verb;
+use super::{Actor, Verb};
 use crate::space::{Config, Space, listed};
 
 const MAX_TEXT: usize = 20_000;
 
 pub struct Request {
     flags: Map<String, Value>,
+    pub actor: Actor,
 }
 
 /// Deserializes, with the path of the key at fault in any error.
@@ -26,7 +27,7 @@ pub fn decode<'de, T: Deserialize<'de>>(source: impl Deserializer<'de>) -> Resul
 }
 
 impl Request {
-    pub fn new(verb: &Verb, flags: Value) -> Result<Self> {
+    pub fn new(actor: Actor, verb: &Verb, flags: Value) -> Result<Self> {
         let Value::Object(flags) = flags else { bail!("the flags of `{}` must be a JSON object", verb.name) };
         let given = flags.into_iter().filter(|(_, value)| !value.is_null());
         let flags: Map<String, Value> = given.map(|(name, value)| (name.replace('-', "_"), value)).collect();
@@ -46,7 +47,12 @@ impl Request {
         if let Some(flag) = verb.flags.iter().find(|flag| flag.required && !flags.contains_key(flag.name)) {
             bail!("--{} is missing: {}. Example: labloop {} {}", flag.name, flag.help, verb.name, verb.example);
         }
-        Ok(Self { flags })
+        let request = Self { flags, actor };
+        actor.permit(verb, &request).map(|()| request)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.flags.contains_key(name)
     }
 
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use super::{Reply, Request};
+use super::{Actor, Reply, Request, steering::check_commit};
 use crate::engine::Metrics;
 use crate::space::listed;
 use crate::study::{Arrival, Draft, Source, Status, Study, Trial, TrialId, check_metrics};
@@ -15,9 +15,9 @@ fn reply(study: &Study, trial: TrialId) -> Reply {
 }
 
 /// The trial that a request names. A config means the oldest match of the first status that has one.
-fn target<'a>(study: &'a Study, request: &Request, preferences: &[&[Status]]) -> Result<&'a Trial> {
+pub(super) fn target<'a>(study: &'a Study, request: &Request, preferences: &[&[Status]]) -> Result<&'a Trial> {
     let space = &study.spec.space;
-    match (request.get("trial")?, request.get::<serde_json::Value>("config")?) {
+    let trial = match (request.get("trial")?, request.get::<serde_json::Value>("config")?) {
         (Some(id), None) => study.trial(id),
         (None, Some(_)) => {
             let config = request.config(space);
@@ -33,7 +33,14 @@ fn target<'a>(study: &'a Study, request: &Request, preferences: &[&[Status]]) ->
             })
         }
         _ => bail!("name the trial with either --trial ID or --config JSON"),
-    }
+    }?;
+    let is_by_hand = !trial.dispatch || study.file.as_ref().is_some_and(|file| file["oracle"]["kind"] == "manual");
+    ensure!(
+        is_by_hand || request.actor == Actor::Person,
+        "an oracle runs trial {}, and only it or a person gives its result",
+        trial.id
+    );
+    Ok(trial)
 }
 
 const OPEN: &[Status] = &[Status::Pending, Status::InDoubt];
@@ -67,8 +74,13 @@ fn metrics(study: &Study, request: &Request) -> Result<Option<(Metrics, Vec<Stri
 }
 
 pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let (space, dispatch) = (&draft.spec.space, request.is_on("dispatch")?);
+    let space = &draft.spec.space;
     let (config, result) = (request.config(space)?, metrics(draft, request)?);
+    let dispatch = if request.actor == Actor::Person {
+        request.is_on("dispatch")?
+    } else {
+        check_commit(draft, request, &config)?
+    };
     ensure!(!(dispatch && result.is_some()), "--dispatch runs the experiment, so it takes no --metrics");
     let mut warnings = Vec::new();
     if !draft.spec.region().contains(&space.encode(&config)) {
@@ -83,7 +95,7 @@ pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
         let waits = if dispatch { ", and starts only once `set-budget` raises it" } else { "" };
         warnings.push(format!("this trial is past the budget{waits}"));
     }
-    let trial = draft.open(config, Source::Person, request.get("reason")?, dispatch);
+    let trial = draft.open(config, request.actor.source(), request.get("reason")?, dispatch);
     if let Some((metrics, missing)) = result {
         draft.receive(trial, metrics);
         warnings.extend(missing);

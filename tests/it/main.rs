@@ -1,5 +1,6 @@
 //! Drives the real program. A test named like `e1_…` keeps a situation that broke other optimizers.
 
+mod agent;
 mod alerts;
 mod amqp;
 mod bad_input;
@@ -10,7 +11,9 @@ mod http_stub;
 mod jobs;
 mod lab;
 mod lenz;
+mod model;
 mod project;
+mod rights;
 mod servers;
 mod slurm;
 mod studies;

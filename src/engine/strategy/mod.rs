@@ -8,12 +8,16 @@ use super::warp::span;
 use super::{Acqf, Fits, Fitter, Surrogate, Task, random};
 use crate::space::{Config, Point, Region};
 
+/// The first objective, and the range outside which a result would surprise the model.
+pub type Expectation = (String, f64, f64);
+
 #[derive(Clone, Debug)]
 pub struct Proposal {
     pub config: Config,
     /// The acquisition that chose it, or the way in which it was drawn.
     pub method: &'static str,
     pub value: Option<f64>,
+    pub expected: Option<Expectation>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,7 +49,8 @@ pub fn propose(mut task: Task, region: &Region, count: usize, fitter: Fitter) ->
             best.map(|(point, score)| (point, acqf.name(), Some(acquisition.reported(score))))
         };
         let Some((point, method, value)) = chosen else { break };
-        points.push(Proposal { config: region.decode(&point), method, value });
+        let expected = surrogate.as_ref().map(|surrogate: &Surrogate| surrogate.models[0].expectation(&point));
+        points.push(Proposal { config: region.decode(&point), method, value, expected });
         taken.insert(&point);
         task.pending.push(point);
         task.ordinal += 1;

@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use folder::JobFolder;
+pub use output::Tail;
 pub use wrapper::wrap;
 
 use crate::campaign::{Launch, Span};

@@ -1,0 +1,89 @@
+//! The `[agent]` table of a campaign file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Span;
+use crate::study::{Charter, Role};
+
+crate::named!(ProviderKind as "provider" { Anthropic = "anthropic", OpenAi = "openai" });
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentSettings {
+    pub provider: ProviderKind,
+    pub model: String,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+    /// Passed to the provider as it is.
+    pub effort: Option<String>,
+    #[serde(default)]
+    pub role: Role,
+    pub opening: Option<usize>,
+    #[serde(default)]
+    pub may_stop: bool,
+    /// For one decision.
+    pub deadline: Option<Span>,
+    pub max_calls: Option<usize>,
+    pub max_output_tokens: Option<u64>,
+    pub context_tokens: Option<usize>,
+    pub token_cap: Option<u64>,
+    pub spend_cap: Option<f64>,
+    /// For a million tokens.
+    pub input_price: Option<f64>,
+    pub output_price: Option<f64>,
+    /// The interpreter of `analyze`.
+    pub python: Option<PathBuf>,
+}
+
+impl AgentSettings {
+    pub fn check(&self) -> Result<()> {
+        let amounts = [self.spend_cap, self.input_price, self.output_price];
+        ensure!(
+            amounts.iter().flatten().all(|amount| (0.0..1e12).contains(amount)),
+            "prices and `spend_cap` must be 0 or more"
+        );
+        ensure!(
+            self.spend_cap.is_none() || amounts.iter().all(Option::is_some),
+            "`spend_cap` needs `input_price` and `output_price`, for a million tokens each"
+        );
+        ensure!(self.max_calls() > 0 && !self.deadline().is_zero(), "`max_calls` and `deadline` must be above 0");
+        ensure!(self.context_tokens.is_none_or(|tokens| tokens >= 6000), "`context_tokens` must be at least 6000");
+        // The study keeps these settings, so a key that was pasted in the wrong place must stop here.
+        let is_name = |name: &String| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        ensure!(
+            self.api_key_env.iter().all(is_name),
+            "`api_key_env` is the name of an environment variable, not the key itself"
+        );
+        let is_plain = |url: reqwest::Url| {
+            ["http", "https"].contains(&url.scheme()) && url.password().is_none() && url.query().is_none()
+        };
+        ensure!(
+            self.base_url.iter().all(|url| url.parse().is_ok_and(is_plain)),
+            "`base_url` must be an http:// or https:// URL without a password or a query"
+        );
+        Ok(())
+    }
+
+    pub fn charter(&self) -> Charter {
+        let Self { role, opening, may_stop, token_cap, spend_cap, .. } = *self;
+        Charter { role, opening: opening.unwrap_or(5), may_stop, token_cap: token_cap.unwrap_or(20_000_000), spend_cap }
+    }
+
+    pub fn deadline(&self) -> Duration {
+        self.deadline.unwrap_or(Span::seconds(180)).0
+    }
+
+    pub fn max_calls(&self) -> usize {
+        self.max_calls.unwrap_or(12)
+    }
+
+    /// A provider's usual key is never sent to another server unless it is named.
+    pub fn key_variable(&self) -> Option<&str> {
+        let usual = if self.provider == ProviderKind::Anthropic { "ANTHROPIC_API_KEY" } else { "OPENAI_API_KEY" };
+        self.api_key_env.as_deref().or(self.base_url.is_none().then_some(usual))
+    }
+}

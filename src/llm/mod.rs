@@ -1,0 +1,129 @@
+//! The agent: model providers, its prompts and memory, and one turn of it.
+//!
+//! It reaches a study only through verbs, with the rights of its role. Everything here blocks.
+
+mod briefing;
+mod describe;
+mod direct;
+mod memory;
+mod providers;
+mod report;
+mod sandbox;
+mod tools;
+mod turn;
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+pub use describe::{Drafted, describe};
+pub use providers::Provider;
+pub use sandbox::Sandbox;
+pub use tools::Toolset;
+
+use crate::campaign::AgentSettings;
+use crate::scheduler::{Turn, TurnEnd, Wake};
+use crate::service::Service;
+use crate::study::{Event, Role};
+use providers::{Completion, Fault, Message, Prompt};
+
+/// How many faulty replies a decision may take before the engine steps in.
+const MAX_SLIPS: usize = 3;
+
+pub struct Agent {
+    provider: Provider,
+    settings: AgentSettings,
+    pub sandbox: Option<Sandbox>,
+    pub toolset: Toolset,
+    /// More for each briefing, for a baseline that shows the model another optimizer's state.
+    pub aside: Option<serde_json::Value>,
+}
+
+/// Why a turn cannot go on.
+enum Halt {
+    End(TurnEnd),
+    /// The provider would not take the conversation as it is.
+    Rejected(String),
+}
+
+impl From<anyhow::Error> for Halt {
+    fn from(error: anyhow::Error) -> Self {
+        Self::End(TurnEnd::Down(format!("{error:#}")))
+    }
+}
+
+impl Agent {
+    pub fn new(settings: &AgentSettings) -> Result<Self> {
+        let provider = Provider::new(settings).context("`agent`")?;
+        Ok(Self { provider, settings: settings.clone(), sandbox: None, toolset: Toolset::All, aside: None })
+    }
+
+    /// Adds `analyze` if the settings name an interpreter, or says why it cannot.
+    pub fn equip(&mut self, folder: &Path, scratch: &Path) -> Result<()> {
+        self.sandbox = self.settings.python.as_ref().map(|python| Sandbox::new(python, folder, scratch)).transpose()?;
+        Ok(())
+    }
+
+    pub fn take(&self, service: &mut Service, turn: Turn) -> TurnEnd {
+        let deadline = Instant::now() + self.settings.deadline();
+        let ended = match turn.wake {
+            Wake::Check => {
+                let messages = [Message::User("Reply with the word OK.".into())];
+                self.ask(
+                    service,
+                    &Prompt { system: "This is a check of the connection.", tools: &[], messages: &messages },
+                    deadline,
+                )
+                .map(|_| TurnEnd::Done)
+            }
+            _ if self.settings.role == Role::Direct => direct::take(self, service, turn, deadline),
+            _ => turn::take(self, service, turn, deadline),
+        };
+        match ended {
+            Ok(end) | Err(Halt::End(end)) => end,
+            Err(Halt::Rejected(cause)) => TurnEnd::Refused(cause),
+        }
+    }
+
+    /// One call, within the caps, with its cost logged.
+    fn ask(&self, service: &mut Service, prompt: &Prompt, deadline: Instant) -> Result<Completion, Halt> {
+        if service.store.read()?.funded_agent().is_none() {
+            return Err(Halt::End(TurnEnd::Failed("the agent has reached its spending cap".into())));
+        }
+        let completion = self.provider.complete(prompt, deadline).map_err(|fault| match fault {
+            Fault::Down(cause) => Halt::End(TurnEnd::Down(cause)),
+            Fault::Refused(cause) => Halt::End(TurnEnd::Refused(cause)),
+            Fault::Rejected(cause) => Halt::Rejected(cause),
+        })?;
+        let calls = completion
+            .calls
+            .iter()
+            .take(32)
+            .map(|call| clipped(&format!("{} {}", call.name, call.arguments), 500))
+            .collect();
+        service.store.write(|draft| {
+            draft.record(Event::Consulted { text: clipped(&completion.text, 2000), calls, usage: completion.usage });
+            if draft.funded_agent().is_none() {
+                draft.record(Event::Noted {
+                    note: "the agent has reached its spending cap, so the engine decides from here".into(),
+                });
+            }
+            Ok(())
+        })?;
+        Ok(completion)
+    }
+
+    /// About how many bytes of conversation fit. JSON takes a token for every three or so.
+    fn memory_bytes(&self) -> usize {
+        3 * self.settings.context_tokens.unwrap_or(32_000)
+    }
+}
+
+fn clipped(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        text.into()
+    } else {
+        format!("{}… [cut; {} bytes in all]", &text[..text.floor_char_boundary(limit)], text.len())
+    }
+}

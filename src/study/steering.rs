@@ -1,0 +1,153 @@
+//! What the study knows of its agent: its charter, a person's instructions, and what it has used.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Source, Status, Study, Trial};
+use crate::space::{Bounds, Region};
+
+crate::named!(#[derive(Default)] Role as "role" {
+    Full = "full",
+    Handoff = "handoff",
+    #[default]
+    Adaptive = "adaptive",
+    Policy = "policy",
+    Direct = "direct",
+});
+
+/// What the agent may do, and at what cost.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Charter {
+    pub role: Role,
+    /// How many experiments it opens with before it hands off.
+    pub opening: usize,
+    pub may_stop: bool,
+    pub token_cap: u64,
+    pub spend_cap: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// All input tokens, of which some came from the provider's cache.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+    pub cost: f64,
+    pub seconds: f64,
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cost += more.cost;
+        self.seconds += more.seconds;
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Instruction {
+    /// Counts from 1.
+    pub id: usize,
+    pub text: String,
+    pub answer: Option<String>,
+    pub withdrawn: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Steering {
+    pub instructions: Vec<Instruction>,
+    pub usage: Usage,
+    pub calls: u64,
+    pub has_handed_off: bool,
+    /// It has left the rest of the budget to the engine.
+    pub has_retired: bool,
+    /// How many results there were at the end of its last turn.
+    pub last_turn: Option<usize>,
+    /// Why that turn failed.
+    pub trouble: Option<String>,
+    /// How many results have come in under its bounds since they were last reopened.
+    pub narrowed_results: usize,
+    /// Those bounds, and how many trials there were when the engine reopened them.
+    pub reopened: Option<(Bounds, usize)>,
+    /// Its final report, and how many results that covers.
+    pub report: Option<(String, usize)>,
+}
+
+impl Study {
+    pub fn open_instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.steering.instructions.iter().filter(|instruction| instruction.answer.is_none() && !instruction.withdrawn)
+    }
+
+    /// An open instruction may be about safety, so it holds everything that has not started.
+    pub fn may_start(&self) -> bool {
+        self.mode == super::Mode::Active && self.open_instructions().next().is_none()
+    }
+
+    /// The charter of an agent that has not reached a cap.
+    pub fn funded_agent(&self) -> Option<&Charter> {
+        let Usage { input_tokens, output_tokens, cost, .. } = self.steering.usage;
+        let is_funded = |charter: &&Charter| {
+            input_tokens.saturating_add(output_tokens) < charter.token_cap
+                && charter.spend_cap.is_none_or(|cap| cost < cap)
+        };
+        self.spec.agent.as_ref().filter(is_funded)
+    }
+
+    pub fn awaits_approval(&self, trial: &Trial) -> bool {
+        self.spec.approval
+            && trial.source != Source::Person
+            && !trial.approved
+            && trial.is_queued()
+            && trial.starts() == 0
+    }
+
+    /// The trials that were observed or have failed, in the order in which they did.
+    pub fn results(&self) -> impl DoubleEndedIterator<Item = &Trial> {
+        self.arrivals.iter().map(|&trial| &self.trials[trial - 1])
+    }
+
+    /// How many results have come since one last improved an objective by more than `margin` of its range.
+    pub fn stalled_for(&self, margin: f64) -> usize {
+        let losses = |trial: &Trial| {
+            let counts = trial.status == Status::Observed && self.spec.constraints.hold(&trial.metrics);
+            self.spec.objectives.losses(&trial.metrics).filter(|_| counts)
+        };
+        let all: Vec<Option<Vec<f64>>> = self.results().map(losses).collect();
+        let range = |objective| {
+            let values = || all.iter().flatten().map(move |losses: &Vec<f64>| losses[objective]);
+            values().fold(f64::MIN, f64::max) - values().fold(f64::MAX, f64::min)
+        };
+        let margins: Vec<f64> = (0..self.spec.objectives.len()).map(|objective| margin * range(objective)).collect();
+        let (mut records, mut stalled): (Vec<&Vec<f64>>, usize) = (Vec::new(), 0);
+        for losses in &all {
+            let is_matched = |new: &Vec<f64>| {
+                records.iter().rev().any(|old| (0..new.len()).all(|at| old[at] <= new[at] + margins[at]))
+            };
+            match losses.as_ref().filter(|new| !is_matched(new)) {
+                Some(record) => {
+                    records.push(record);
+                    stalled = 0;
+                }
+                None => stalled += 1,
+            }
+        }
+        stalled
+    }
+
+    /// How many results without progress make a stall.
+    pub fn patience(&self) -> usize {
+        (self.spec.space.dimensions() + 4).clamp(8, 24)
+    }
+
+    /// After the agent's bounds were reopened, the engine alone chooses for a while.
+    pub fn is_engines_turn(&self) -> bool {
+        self.steering.reopened.as_ref().is_some_and(|(_, at)| self.trials.len() < at + self.patience())
+    }
+
+    /// The region that the agent had narrowed to, once the best result has turned up outside it.
+    pub fn discredited(&self) -> Option<Region> {
+        let region = Region::whole(&self.spec.space).within(&self.steering.reopened.as_ref()?.0).ok()?;
+        (!region.contains(&self.spec.space.encode(&self.best(None)?.config))).then_some(region)
+    }
+}
