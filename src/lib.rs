@@ -28,6 +28,7 @@ pub mod mcp;
 pub mod oracles;
 pub mod platform;
 pub mod problems;
+pub mod report;
 pub mod scheduler;
 pub mod service;
 pub mod space;
@@ -35,6 +36,7 @@ pub mod store;
 pub mod study;
 pub mod tables;
 pub mod verbs;
+pub mod web;
 
 use named::named;
 pub use service::Service;

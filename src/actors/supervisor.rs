@@ -78,7 +78,7 @@ impl Supervisor {
             match effect {
                 Effect::Order(order) => self.team.oracle.do_send(Obey(order)),
                 Effect::Ask(question) => self.team.surrogate.do_send(Propose(question.snapshot(study))),
-                Effect::Wake(turn) => self.team.agent.iter().for_each(|agent| agent.do_send(Deliberate(turn))),
+                Effect::Wake(turn) => self.team.agent.iter().for_each(|agent| agent.do_send(Deliberate(turn.clone()))),
                 Effect::Finish(reached) => end = end.or(Some(reached)),
             }
         }

@@ -27,7 +27,7 @@ impl Handler<Propose> for SurrogateActor {
     fn handle(&mut self, Propose(snapshot): Propose, _: &mut Self::Context) {
         let supervisor = self.supervisor.clone();
         std::thread::spawn(move || {
-            let (question, began) = (snapshot.question, std::time::Instant::now());
+            let (question, began) = (snapshot.question.clone(), std::time::Instant::now());
             let answer = guarded(|| snapshot.answer(&Fits::new));
             tracing::debug!(seconds = began.elapsed().as_secs_f64(), points = question.count, "proposal");
             supervisor.do_send(Deliver(Input::Answer(question, answer)));

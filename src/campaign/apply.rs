@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::Campaign;
@@ -19,6 +19,10 @@ impl Campaign {
             ("context", Edit::Context(self.context.clone())),
             ("seed", Edit::Seed(self.seed.unwrap_or(spec.seed))),
             ("budget", Edit::Budget(self.budget)),
+            ("rules", Edit::Rules(self.rules.clone())),
+            ("pool", Edit::Pool(self.candidates.clone())),
+            ("shared", Edit::Shared(self.shared.clone())),
+            ("early_stopping", Edit::EarlyStopping(self.early_stopping.clone())),
             ("objectives", Edit::Objectives(self.objectives.clone())),
             ("constraints", Edit::Constraints(self.constraints.clone())),
             ("strategy", Edit::Strategy(self.strategy)),
@@ -44,14 +48,31 @@ impl Campaign {
     pub fn apply(&self, draft: &mut Draft) -> Result<Vec<String>> {
         let (new, old) = (json!(self), draft.file.clone().unwrap_or_default());
         self.check_applicable(draft, &old["oracle"], &new["oracle"])?;
-        let mut changes = Vec::new();
-        for (key, edit) in self.edits(&draft.spec).into_iter().filter(|(key, _)| old[key] != new[key]) {
-            if let Edit::Acqf { name: Some(acqf), .. } = &edit {
+        let (mut changes, mut edits) = (Vec::new(), Vec::new());
+        // Against the study itself, unless a file was applied before: a verb may have changed it since.
+        let before = old.get("space").cloned().unwrap_or_else(|| json!(draft.spec.space));
+        let changed: indexmap::IndexMap<_, _> = self
+            .space
+            .iter()
+            .filter(|(name, _)| before[name] != new["space"][name])
+            .map(|(name, parameter)| (name.clone(), parameter.clone()))
+            .collect();
+        if !changed.is_empty() {
+            changes.extend(
+                changed.keys().map(|name| format!("space.{name} is now {:.200}", new["space"][name].to_string())),
+            );
+            let (space, so_far) = draft.spec.space.changed(changed, &self.so_far).context("`space`")?;
+            edits.push(Edit::Space { space, so_far });
+        }
+        let is_changed = |key: &str| old[key] != new[key] || (key == "pool" && self.candidates != draft.spec.pool);
+        for (key, edit) in self.edits(&draft.spec).into_iter().filter(|(key, _)| is_changed(key)) {
+            if let (Edit::Acqf { name: Some(acqf), .. }, false) = (&edit, is_changed("objectives")) {
                 acqf.check(&draft.spec.objectives)?;
             }
             changes.push(format!("{key} is now {}", new[key]));
-            draft.edit(edit, Source::Person);
+            edits.push(edit);
         }
+        draft.edit_checked(edits, Source::Person)?;
         let oracle =
             new["oracle"].as_object().into_iter().flatten().filter(|(key, value)| old["oracle"][key] != **value);
         changes.extend(oracle.map(|(key, value)| format!("oracle.{key} is now {value}")));
@@ -63,11 +84,19 @@ impl Campaign {
 
     fn check_applicable(&self, study: &Study, old: &Value, new: &Value) -> Result<()> {
         const REMEDY: &str = "undo the edit, or start a new study with --state";
-        let (theirs, ours) = (json!(study.spec.space), json!(self.space));
-        let names: indexmap::IndexSet<&String> = study.spec.space.names().chain(self.space.names()).collect();
-        let changed: Vec<_> =
-            names.iter().filter(|name| theirs[name] != ours[name]).map(|name| format!("`space.{name}`")).collect();
-        ensure!(changed.is_empty(), "{} changed, and a study's space cannot; {REMEDY}", listed(&changed));
+        let before = study.file.as_ref().map_or_else(|| json!(study.spec.space), |file| file["space"].clone());
+        let gone = before
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| name)
+            .filter(|name| self.space.axis(name).is_err());
+        let gone: Vec<String> = gone.map(|name| format!("`space.{name}`")).collect();
+        ensure!(
+            gone.is_empty(),
+            "{} is gone, and a parameter cannot be removed; fix it with `set-bounds`, {REMEDY}",
+            listed(&gone)
+        );
         if old.is_null() || study.trials.is_empty() {
             return Ok(());
         }

@@ -8,7 +8,9 @@ use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, value_parser};
 use serde_json::{Map, Value};
 
+use super::dashboard::Listening;
 use crate::oracles::job;
+use crate::tables;
 use crate::verbs::{CATALOGUE, Flag, Kind, Verb};
 
 fn path(id: &'static str, help: &'static str) -> Arg {
@@ -31,12 +33,12 @@ fn with_campaign(command: Command) -> Command {
 
 pub fn command() -> Command {
     let commands = [
-        with_campaign(subcommand(
+        Listening::augment_args(with_campaign(subcommand(
             "run",
             "Run or resume a campaign until its budget is spent",
             "labloop run campaign.toml",
-        ))
-        .arg(switch("no-ui", "Serve no dashboard")),
+        )))
+        .arg(switch("no-ui", "Serve no dashboard").conflicts_with("listen")),
         super::worker::Arguments::augment_args(subcommand(
             "worker",
             "Serve one instrument to a campaign over AMQP",
@@ -52,6 +54,15 @@ pub fn command() -> Command {
             "Write a commented campaign file, or have a model draft one",
             "labloop init",
         )),
+        Listening::augment_args(subcommand(
+            "serve",
+            "Serve the dashboard and the HTTP API of a study",
+            "labloop serve --state campaign.labloop",
+        ))
+        .arg(state()),
+        subcommand("report", "Write a study as one HTML file", "labloop report --state campaign.labloop")
+            .arg(state())
+            .arg(path("out", "Where to write it (default: the study's name plus .html)").long("out")),
         subcommand(
             "mcp",
             "Serve a study to your own assistant, over MCP on stdio",
@@ -88,6 +99,9 @@ fn verb(verb: &Verb) -> Command {
         "create" => {
             command.arg(path("campaign", "Take everything from a campaign file, and run nothing").long("campaign"))
         }
+        "export" => command
+            .arg(path("csv", "Where to write it").long("csv").required(true))
+            .arg(switch("overwrite", "Replace that file if it exists")),
         "release" => command.mut_arg("slot", |slot| slot.alias("instrument")),
         _ => command,
     }
@@ -138,6 +152,7 @@ fn value(flag: &Flag, text: &str) -> Result<Value> {
     let name = flag.long();
     match flag.kind {
         Kind::Text | Kind::OneOf(_) => Ok(text.into()),
+        Kind::File => Ok(tables::read_text(text.as_ref(), tables::MAX_BYTES)?.into()),
         Kind::Integer => text
             .parse::<u64>()
             .ok()

@@ -24,7 +24,7 @@ pub struct Arguments {
     model: ModelArguments,
 }
 
-/// The keys of `[agent]` that choose a model.
+// The keys of `[agent]` that choose a model. A doc comment here would replace the command's help.
 #[derive(Args)]
 pub struct ModelArguments {
     /// `anthropic` or `openai`, which also covers local servers

@@ -1,7 +1,9 @@
 //! The command line: parses arguments, calls one verb or command, and prints one answer.
 
 mod arguments;
+mod dashboard;
 mod doctor;
+mod files;
 mod init;
 mod instruct;
 mod narration;
@@ -24,6 +26,7 @@ use crate::campaign::Campaign;
 use crate::oracles::job;
 use crate::service::Service;
 use crate::verbs::{self, Actor, Reply};
+use dashboard::Listening;
 
 pub fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
@@ -75,7 +78,12 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
             )
             .map(|()| None);
         }
-        "run" => run::run(required("campaign"), path("state"))?,
+        "run" => {
+            let listening = (!matches.get_flag("no-ui")).then(|| Listening::from_arg_matches(matches)).transpose()?;
+            run::run(required("campaign"), path("state"), listening)?
+        }
+        "serve" => return Listening::from_arg_matches(matches)?.serve(required("state")).map(|()| None),
+        "report" => dashboard::write_report(required("state"), path("out"))?,
         "create" => {
             let flags = arguments::flags(verbs::find(name)?, matches)?;
             let is_state_given = matches.value_source("state") != Some(clap::parser::ValueSource::DefaultValue);
@@ -92,10 +100,11 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
         _ => {
             let flags = arguments::flags(verbs::find(name)?, matches)?;
             let mut service = Service::open(required("state"))?;
-            let mut reply = service.call(name, flags);
-            if name == "instruct" {
-                reply = instruct::await_answer(&mut service, reply?);
-            }
+            let reply = service.call(name, flags).and_then(|reply| match name {
+                "instruct" => instruct::await_answer(&mut service, reply),
+                "export" => files::save_export(reply, required("csv"), matches.get_flag("overwrite")),
+                _ => Ok(reply),
+            });
             // The process is about to end, and freeing a large study takes longer than most verbs.
             std::mem::forget(service);
             reply?

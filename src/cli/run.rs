@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
+use super::dashboard::{Listening, write_report};
 use super::output::{printable, quoted};
 use super::progress::{Progress, best, say};
 use crate::actors::{Observer, Run};
@@ -30,7 +31,7 @@ impl std::fmt::Display for Interrupted {
 
 impl std::error::Error for Interrupted {}
 
-pub fn run(file: &Path, chosen_state: Option<&PathBuf>) -> Result<Reply> {
+pub fn run(file: &Path, chosen_state: Option<&PathBuf>, listening: Option<Listening>) -> Result<Reply> {
     let interrupt = platform::termination_flag()?;
     let campaign = Campaign::read(file)?;
     let oracle = oracles::prepare(&campaign)?;
@@ -60,6 +61,7 @@ pub fn run(file: &Path, chosen_state: Option<&PathBuf>) -> Result<Reply> {
         say(&format!("the agent has no `analyze` tool: {error:#}"));
     }
     let agent = agent.map(|agent| Service::open(&state).map(|service| (agent, service))).transpose()?;
+    listening.map(|listening| listening.start(&state)).transpose()?;
     let observers = vec![Box::new(Progress::new()) as _, Box::new(Alerting(Watch::new(study), notifier.clone())) as _];
     let end = Run { store, policy: campaign.policy(), oracle, agent, observers, interrupt }.drive();
     let again = format!(
@@ -115,15 +117,26 @@ fn conclude(study: &Study, end: Option<End>, state: &Path, again: &str) -> Resul
             ("stopped", Some(format!("stopped; to go on, `labloop resume --state {}` and run again", quoted(state))))
         }
     };
+    // The campaign is whole without its report.
+    let (report, unwritten) = match write_report(state, None) {
+        Ok(written) => (written.result["report"].clone(), None),
+        Err(error) => (Value::Null, Some(format!("{error:#}"))),
+    };
+    say(&format!(
+        "report: {}; to look again: labloop serve --state {}",
+        report.as_str().unwrap_or("none"),
+        quoted(state)
+    ));
     let doubts = ids(Status::InDoubt);
     let doubts = (!doubts.is_empty())
         .then(|| format!("in doubt: trial {}; `observe` a result if there is one, or `settle` it", listed(doubts)));
     let mut result = verbs::status(study, None);
+    result["report"] = report;
     result["end"] = end.into();
     result["state"] = state.to_string_lossy().into();
     result["trials_in_doubt"] = json!(ids(Status::InDoubt));
     if study.spec.objectives.len() > 1 {
         result["pareto"] = study.front().into_iter().map(Trial::view).collect::<Value>();
     }
-    Ok(Reply::new(result).warn(warning).warn(doubts))
+    Ok(Reply::new(result).warn(warning).warn(doubts).warn(unwritten))
 }

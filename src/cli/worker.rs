@@ -1,7 +1,7 @@
 //! `labloop worker`: serves one instrument until it is told to end.
 
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
+
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
@@ -26,6 +26,9 @@ pub struct Arguments {
     /// Where this worker keeps its jobs and results. It must survive a restart
     #[arg(long, value_name = "DIR")]
     spool: PathBuf,
+    /// The instruments that have the campaign's shared settings in common with this one
+    #[arg(long, value_name = "NAME")]
+    group: Option<Label>,
     /// How long a job has to end after a polite signal
     #[arg(long, value_name = "TIME", default_value = "30s")]
     grace: Span,
@@ -47,7 +50,7 @@ pub struct Arguments {
 }
 
 pub fn serve(arguments: Arguments) -> Result<()> {
-    let Arguments { amqp, lab, name, spool, grace, cleanup, heartbeat, simulator, delay, command } = arguments;
+    let Arguments { amqp, lab, name, spool, group, grace, cleanup, heartbeat, simulator, delay, command } = arguments;
     ensure!(heartbeat.0 >= Duration::from_millis(10), "--heartbeat must be at least 10ms");
     let words = |line: String| {
         let words = serde_json::from_str(&line)
@@ -68,10 +71,9 @@ pub fn serve(arguments: Arguments) -> Result<()> {
     };
     let (terminated, (close, closed)) = (platform::termination_flag()?, tokio::sync::oneshot::channel());
     std::thread::spawn(move || {
-        while !terminated.load(Ordering::Relaxed) {
-            std::thread::sleep(Duration::from_millis(200));
-        }
+        platform::await_flag(&terminated);
         close.send(())
     });
-    Worker { broker: Broker::new(amqp.as_deref())?, lab, name, spool, instrument, heartbeat: heartbeat.0 }.serve(closed)
+    Worker { broker: Broker::new(amqp.as_deref())?, lab, name, group, spool, instrument, heartbeat: heartbeat.0 }
+        .serve(closed)
 }

@@ -38,6 +38,8 @@ pub struct FailureModel {
     pub regional: f64,
     /// The share of experiments that succeeded.
     pub rate: f64,
+/// Φ⁻¹ of the highest probability of success among the experiments.
+pub safest: f64,
 }
 
 impl Outcomes {
@@ -62,7 +64,7 @@ impl Outcomes {
             Belief { means, shared: 0.5, own: 1.0, limits: (-3.0, 6.0) },
             // A large latent variance makes the edge of a failing region sharp.
             Belief::single(3.0, 1.0, (-3.0, 7.0)),
-            Belief::single(-15.0, 1.0, (-15.0, -15.0)),
+            Belief::none(),
             Belief::single(3.0 - (dimensions as f64).ln(), 1.5, (-6.0, 6.0)),
         ])
     }
@@ -88,7 +90,9 @@ impl Outcomes {
         let by_chance = |alike: f64| alike * ((alike - 0.5).max(0.5) / count).ln();
         let advantage = held_out - by_chance(successes) - by_chance(count - successes);
         let gp = Gp::new(self.shape.kernel(&fit.theta), self.inputs.clone(), sites)?;
-        Ok(FailureModel { gp, regional: 1.0 / (1.0 + (-advantage - 1.0).exp()), rate: successes / count })
+        let points: Vec<Point> = self.inputs.row_iter().map(|row| row.iter().copied().collect()).collect();
+let safest = gp.predict(&points).into_iter().map(|(mean, variance)| mean / (1.0 + variance).sqrt()).fold(f64::MIN, f64::max);
+Ok(FailureModel { gp, safest, regional: 1.0 / (1.0 + (-advantage - 1.0).exp()), rate: successes / count })
     }
 
     /// The sites, and the log probability of each label given the others.

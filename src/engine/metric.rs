@@ -1,14 +1,14 @@
-//! The model of one metric: a GP for each warp, of which the likeliest are kept.
+//! The model of one metric: a GP for each variant, a warp with a kernel, of which the likeliest are kept.
 
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::gp::{Gp, Likelihood, Targets};
+use super::gp::{Gp, Likelihood, Shape};
 use super::linalg::{Matrix, rows};
 use super::recipe::Recipe;
 use super::warp::{Warp, WarpKind, tame_outliers};
-use super::{Task, normal, subset};
+use super::{Profile, Task, normal, subset};
 use crate::space::Point;
 
 /// Hyperparameters settle long before the posterior does, so their fit sees fewer results.
@@ -18,6 +18,14 @@ pub const POSTERIOR_LIMIT: usize = 1024;
 const WARP_HANDICAP: f64 = 2.0;
 /// Warps further than this behind the best, in nats, are not worth averaging.
 const AVERAGING_WINDOW: f64 = 3.0;
+
+/// Evaluations of the likelihood, from the prior and from an earlier fit.
+const COLD: usize = 36;
+const WARM: usize = 10;
+/// How many variants are carried to the next fit.
+const KEPT: usize = 4;
+
+type Variant = (WarpKind, Profile);
 
 /// The fitted hyperparameters of one metric's models, likeliest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +37,7 @@ pub struct MetricFit {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MemberFit {
+    pub profile: Profile,
     pub warp: WarpKind,
     pub theta: Vec<f64>,
     /// Log evidence, relative to the likeliest.
@@ -53,6 +62,11 @@ impl<'a> Series<'a> {
         (!points.is_empty()).then_some(Self { metric, sign, points, losses, focus })
     }
 
+    fn warp(&self, task: &Task, recipe: &Recipe, kind: WarpKind) -> Option<Warp> {
+        let is_objective = task.objectives.contains_key(self.metric);
+        Some(Warp::new(kind, &self.losses)?.shifted(if is_objective { recipe.pessimism } else { 0.0 }))
+    }
+
     fn subset(&self, limit: usize) -> (Matrix, Vec<f64>) {
         let chosen = subset::select(&self.points, self.focus, limit);
         let (points, losses): (Vec<_>, Vec<_>) =
@@ -60,7 +74,7 @@ impl<'a> Series<'a> {
         (rows(&points, self.focus.len()), losses)
     }
 
-    /// Fits each warp, starting from `previous`, which is kept as it is while little has been added.
+    /// Fits the variants, starting from `previous`, which is kept as it is while little has been added.
     pub fn fit(&self, task: &Task, recipe: &Recipe, previous: Option<&MetricFit>) -> MetricFit {
         let results = self.losses.len();
         let applies = |fit: &&MetricFit| Warp::new(fit.members[0].warp, &self.losses).is_some();
@@ -70,20 +84,59 @@ impl<'a> Series<'a> {
         let (shape, (inputs, losses)) = (recipe.shape(&task.space), self.subset(FIT_LIMIT));
         let prior = recipe.prior(&shape);
         let likelihood = Likelihood::new(&shape, &prior, &inputs);
-        let fit = |&kind: &WarpKind| {
-            let warp = Warp::new(kind, &self.losses)?;
-            let targets = Targets::new(losses.iter().map(|&loss| warp.forward(loss)).collect());
-            let start = previous.and_then(|fit| fit.members.iter().find(|member| member.warp == kind));
-            let warm = start.map(|start| likelihood.fit(&targets, &start.theta, 12));
-            // A warm start can sit in a mode that new results have left behind, so now and then it has a rival.
-            let cold =
-                (warm.is_none() || results.is_multiple_of(5)).then(|| likelihood.fit(&targets, &prior.mode(), 40));
-            let (theta, cost) = warm.into_iter().chain(cold).min_by(|a, b| a.1.total_cmp(&b.1))?;
+        let fit = |(kind, profile): Variant, start: &[f64], evaluations: usize| {
+            let warp = self.warp(task, recipe, kind)?;
+            let (theta, cost) = likelihood.with(profile).fit(&warp.targets(&losses), start, evaluations);
             let handicap = if kind == WarpKind::Identity { 0.0 } else { WARP_HANDICAP };
-            Some(MemberFit { warp: kind, theta, evidence: (warp.log_jacobian(&losses) - cost - handicap).max(-1e12) })
+            Some(MemberFit {
+                warp: kind,
+                profile,
+                theta,
+                evidence: (warp.log_jacobian(&losses) - cost - handicap).max(-1e12),
+            })
         };
-        let mut members: Vec<MemberFit> = recipe.warps.par_iter().filter_map(fit).collect();
+        let variants: Vec<Variant> = recipe
+            .profiles
+            .iter()
+            .flat_map(|&profile| recipe.warps.iter().map(move |&kind| (kind, profile)))
+            .filter(|(kind, _)| Warp::new(*kind, &self.losses).is_some())
+            .collect();
+        let mode = prior.mode();
+        let known = match previous {
+            Some(previous) => previous.members.clone(),
+            None => Vec::from_iter(fit(variants[0], &mode, COLD)),
+        };
+        // Most of the effort goes to the leaders. The variants that were dropped take turns to come back.
+
+        let mut jobs: Vec<(Variant, &[f64], usize)> = known
+            .iter()
+            .enumerate()
+            .map(|(rank, member)| {
+                ((member.warp, member.profile), &member.theta[..], if rank < 2 { WARM } else { WARM / 3 })
+            })
+            .collect();
+        let dropped: Vec<Variant> =
+            variants.iter().copied().filter(|variant| jobs.iter().all(|job| job.0 != *variant)).collect();
+        let returning = if previous.is_some() && results > 8 { dropped.len().min(2) } else { dropped.len() };
+        jobs.extend(
+            (0..returning).map(|turn| (dropped[(2 * results + turn) % dropped.len()], &known[0].theta[..], WARM)),
+        );
+        // A warm start can sit in a mode that new results have left behind, so now and then it has a rival.
+        jobs.extend((previous.is_some() && results.is_multiple_of(5)).then_some((jobs[0].0, &mode[..], COLD)));
+        let mut members: Vec<MemberFit> =
+            jobs.into_par_iter().filter_map(|(variant, start, evaluations)| fit(variant, start, evaluations)).collect();
+        if members.is_empty() {
+            members.extend(fit(variants[0], &mode, COLD));
+        }
         members.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
+        let mut seen = Vec::new();
+        members.retain(|member| {
+            let variant = (member.warp, member.profile);
+            let is_new = !seen.contains(&variant);
+            seen.push(variant);
+            is_new
+        });
+        members.truncate(KEPT);
         let best = members[0].evidence;
         members.iter_mut().for_each(|member| member.evidence = ((member.evidence - best) * 100.0).round() / 100.0);
         MetricFit { results, members }
@@ -92,13 +145,13 @@ impl<'a> Series<'a> {
     pub fn condition(&self, task: &Task, recipe: &Recipe, fit: &MetricFit, averaged: usize) -> Result<MetricModel> {
         let (shape, (inputs, losses)) = (recipe.shape(&task.space), self.subset(POSTERIOR_LIMIT));
         let kept = fit.members.iter().take(averaged).filter(|member| member.evidence > -AVERAGING_WINDOW);
-        let kept: Vec<_> = kept.filter_map(|member| Some((member, Warp::new(member.warp, &self.losses)?))).collect();
+        let kept: Vec<_> = kept.filter_map(|member| Some((member, self.warp(task, recipe, member.warp)?))).collect();
         let mut weights: Vec<f64> = kept.iter().map(|(member, _)| member.evidence).collect();
         normal::softmax(&mut weights);
         let member = |((fit, warp), weight): ((&MemberFit, Warp), f64)| {
-            let targets = Targets::new(losses.iter().map(|&loss| warp.forward(loss)).collect());
-            let gp = Gp::new(shape.kernel(&fit.theta), inputs.clone(), targets)?;
-            Ok(Member { kind: fit.warp, warp, weight, gp })
+            let kernel = Shape { profile: fit.profile, ..shape.clone() }.kernel(&fit.theta);
+            let gp = Gp::new(kernel, inputs.clone(), warp.targets(&losses))?;
+            Ok(Member { kind: fit.warp, profile: fit.profile, warp, weight, gp })
         };
         let members = kept.into_par_iter().zip(weights).map(member).collect::<Result<_>>()?;
         Ok(MetricModel { metric: self.metric.into(), sign: self.sign, results: self.losses.len(), members })
@@ -121,6 +174,7 @@ pub struct MetricModel {
 
 pub struct Member {
     pub kind: WarpKind,
+    pub profile: Profile,
     pub warp: Warp,
     pub weight: f64,
     pub gp: Gp,

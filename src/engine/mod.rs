@@ -17,6 +17,7 @@ mod recipe;
 mod search;
 mod settings;
 mod simd;
+mod similarity;
 mod strategy;
 mod subset;
 mod surrogate;
@@ -27,7 +28,7 @@ mod warp;
 
 pub use goal::{Constraint, Constraints, Direction, Metrics, Objectives};
 pub use probes::{Diagnostics, Prediction};
-pub use settings::{Acqf, Profile, Settings, Strategy};
+pub use settings::{Acqf, Ingredient, Profile, Settings, Strategy};
 pub use strategy::{Expectation, Proposal, Proposals, propose};
 pub use surrogate::{Fits, Fitter, Surrogate};
 pub use task::{Observation, Task};

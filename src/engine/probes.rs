@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::acquisition::Acquisition;
-use super::metric::MetricModel;
+use super::metric::{Member, MetricModel};
 use super::normal::log_between;
 use super::search::Score;
 use super::warp::WarpKind;
@@ -38,6 +38,7 @@ pub struct Diagnostics {
     /// Each parameter's share of the model's variation, whatever its direction.
     pub importance: IndexMap<String, f64>,
     pub warp: WarpKind,
+    pub kernel: super::Profile,
 }
 
 impl Surrogate {
@@ -94,6 +95,25 @@ impl Surrogate {
 }
 
 impl MetricModel {
+    /// Each result that the model sees, and its prediction from all the others.
+    pub fn held_out(&self) -> Vec<[f64; 2]> {
+        let Member { gp, warp, .. } = self.leader();
+        gp.targets()
+            .iter()
+            .zip(gp.leave_one_out())
+            .map(|(&target, (mean, _))| [target, mean].map(|value| self.sign * warp.inverse(value)))
+            .collect()
+    }
+
+    /// The median at each point, between the ends of its 95% interval.
+    pub fn bands(&self, points: &[Point]) -> Vec<[f64; 3]> {
+        let Member { gp, warp, .. } = self.leader();
+        let band = |(mean, variance): (f64, f64)| {
+            [-1.96, 0.0, 1.96].map(|z| self.sign * warp.inverse(mean + self.sign * z * variance.sqrt()))
+        };
+        gp.predict(points).into_iter().map(band).collect()
+    }
+
     pub fn diagnostics(&self, task: &Task) -> Diagnostics {
         let leader = self.leader();
         let targets = leader.gp.targets();
@@ -124,13 +144,14 @@ impl MetricModel {
             sensitivity: by_name(slopes.into_iter().enumerate().map(signed).collect()),
             importance: by_name(variations.into_iter().map(|share| share / variation).collect()),
             warp: leader.kind,
+            kernel: leader.profile,
         }
     }
 
     /// Sweeps each parameter from many backgrounds. Gives its mean end-to-end change in the loss
     /// (for an unordered choice, the gap between its best and worst level), and its mean variance.
     fn effects(&self, task: &Task) -> (Vec<f64>, Vec<f64>) {
-        const BACKGROUNDS: u64 = 32;
+        let backgrounds = (320 / task.space.dimensions() as u64).clamp(4, 32);
         let (leader, region) = (self.leader(), Region::whole(&task.space));
         let axes = 0..task.space.dimensions();
         let sweep = |axis: usize| {
@@ -139,7 +160,7 @@ impl MetricModel {
                 Parameter::Range(_) => 5,
             };
             let (mut profile, mut variance) = (vec![0.0; count], 0.0);
-            for background in 0..BACKGROUNDS {
+            for background in 0..backgrounds {
                 let base: Point =
                     axes.clone().map(|axis| region.sample(axis, random::sobol(0, background, axis))).collect();
                 let place = |step: usize| {
@@ -151,7 +172,7 @@ impl MetricModel {
                 let losses: Vec<f64> = means.into_iter().map(|mean| leader.warp.inverse(mean)).collect();
                 let centre = losses.iter().sum::<f64>() / count as f64;
                 variance += losses.iter().map(|loss| (loss - centre).powi(2)).sum::<f64>() / count as f64;
-                profile.iter_mut().zip(losses).for_each(|(total, loss)| *total += loss / BACKGROUNDS as f64);
+                profile.iter_mut().zip(losses).for_each(|(total, loss)| *total += loss / backgrounds as f64);
             }
             let (low, high) = super::warp::span(&profile);
             (

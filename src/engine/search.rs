@@ -1,5 +1,5 @@
 //! The one candidate search. A strategy chooses a region and a score; this finds the best point
-//! there that lies on the steps and has not been tried.
+//! there that meets the steps, the rules and the pool, and has not been tried.
 
 use std::collections::HashSet;
 
@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::optimize::{Variable, minimize};
 use super::random::Generator;
-use crate::space::{Point, Region};
+use crate::space::{Feasible, Point, Region};
 
 /// A region of at most this many points is scored whole.
 const ENUMERATED: f64 = 2048.0;
@@ -46,44 +46,56 @@ impl Taken {
 type Scored = (Point, f64);
 
 pub struct Search<'a> {
-    pub region: &'a Region,
-    pub taken: &'a Taken,
+    region: &'a Region,
+    feasible: Feasible<'a>,
+    taken: &'a Taken,
 }
 
-impl Search<'_> {
-    /// The first untried point of a stream, or else of the region. `None` means that it is exhausted.
-    pub fn first(&self, stream: impl Iterator<Item = Point>) -> Option<Point> {
-        let stream = stream.take(256).map(|point| self.region.snap(&point));
-        stream.chain(self.region.cells()).find(|point| !self.taken.contains(point))
+impl<'a> Search<'a> {
+    pub fn new(region: &'a Region, taken: &'a Taken) -> Self {
+        Self { region, feasible: Feasible::new(region), taken }
+    }
+
+    /// The first untried point that comes of a stream, or else any. `None` means that the region is exhausted.
+    pub fn first(&self, stream: impl Iterator<Item = Point>, rng: &mut Generator) -> Option<Point> {
+        let is_new = |point: &Point| !self.taken.contains(point);
+        let placed = stream.take(64).filter_map(|point| self.feasible.place(&point, rng)).find(is_new);
+        placed.or_else(|| (0..256).filter_map(|_| self.feasible.random(rng)).chain(self.feasible.cells()).find(is_new))
     }
 
     pub fn maximize(&self, score: &dyn Score, anchors: &[Point], rng: &mut Generator) -> Option<Scored> {
-        if self.region.size() <= ENUMERATED {
-            return self.ranked(score, self.region.cells().collect()).into_iter().next();
+        if self.feasible.size() <= ENUMERATED {
+            return self.ranked(score, self.feasible.cells().collect()).into_iter().next();
         }
-        let spread: Vec<Point> = (0..CANDIDATES).map(|_| self.uniform(rng)).collect();
-        let mut near_anchor = || {
-            let anchor = &anchors[(rng.random::<f64>().powi(3) * anchors.len() as f64) as usize];
-            self.perturbed(anchor, rng)
+        // No gradient leads through a pool, so more of it is sampled.
+        let count = CANDIDATES * if self.feasible.has_pool() { 16 } else { 1 };
+        let spread: Vec<Point> = (0..count).filter_map(|_| self.feasible.random(rng)).collect();
+        let near: Vec<Point> = match anchors.first() {
+            None => Vec::new(),
+            Some(best) if self.feasible.has_pool() => {
+                self.feasible.near_rows(best, count / 4).iter().filter_map(|row| self.feasible.nearest(row)).collect()
+            }
+            Some(_) => {
+                let near_anchor = |_| {
+                    let anchor = &anchors[(rng.random::<f64>().powi(3) * anchors.len() as f64) as usize];
+                    self.perturbed(anchor, rng)
+                };
+                (0..count).filter_map(near_anchor).collect()
+            }
         };
-        let near: Vec<Point> = (0..if anchors.is_empty() { 0 } else { CANDIDATES }).map(|_| near_anchor()).collect();
         let mut starts: Vec<Scored> = Vec::new();
         for candidates in [spread, near] {
             starts.extend(self.ranked(score, candidates).into_iter().take(STARTS));
         }
         if starts.is_empty() {
-            starts = self.ranked(score, self.first(std::iter::empty()).into_iter().collect());
+            starts = self.ranked(score, self.first(std::iter::empty(), rng).into_iter().collect());
         }
         let climbed: Vec<Scored> = starts.into_par_iter().map(|start| self.climb(score, start)).collect();
         climbed.into_iter().reduce(better)
     }
 
-    pub fn uniform(&self, rng: &mut Generator) -> Point {
-        self.axes().map(|axis| self.region.sample(axis, rng.random())).collect()
-    }
-
     /// Moves a random share of the parameters by a random scale, and redraws some choices.
-    pub fn perturbed(&self, anchor: &[f64], rng: &mut Generator) -> Point {
+    pub fn perturbed(&self, anchor: &[f64], rng: &mut Generator) -> Option<Point> {
         let (share, forced) = (rng.random::<f64>().min(20.0 / anchor.len() as f64), rng.random_range(0..anchor.len()));
         let scale = rng.random_range(0.01_f64.ln()..0.3_f64.ln()).exp();
         let mut point = anchor.to_vec();
@@ -94,7 +106,7 @@ impl Search<'_> {
                 point[axis] = if is_coarse { self.region.sample(axis, rng.random()) } else { moved };
             }
         }
-        self.region.snap(&point)
+        self.feasible.nearest(&self.feasible.near_rows(&point, 1).pop()?)
     }
 
     fn axes(&self) -> std::ops::Range<usize> {
@@ -120,11 +132,15 @@ impl Search<'_> {
     /// relaxes the steps, and every point that is compared is a valid one.
     fn climb(&self, score: &dyn Score, mut best: Scored) -> Scored {
         for round in 0..6 {
+            best = self.slide(score, best);
             let is_free = |&axis: &usize| match self.region.count(axis) {
+                _ if self.feasible.is_ruled(axis) || self.feasible.is_pooled(axis) => false,
                 None => true,
                 Some(count) => round == 0 && count > 4 && !self.is_unordered(axis),
             };
-            let top = self.ascend(score, &best.0, &self.axes().filter(is_free).collect::<Vec<_>>());
+            let top = self
+                .ascend(score, &best.0, &self.axes().filter(is_free).collect::<Vec<_>>())
+                .unwrap_or_else(|| best.0.clone());
             best = self.ranked(score, vec![top.clone()]).into_iter().fold(best, better);
             match self.ranked(score, self.neighbours(&top)).into_iter().next() {
                 Some(neighbour) if neighbour.1 > best.1 + 1e-3 => best = neighbour,
@@ -135,10 +151,32 @@ impl Search<'_> {
         best
     }
 
-    fn ascend(&self, score: &dyn Score, start: &[f64], free: &[usize]) -> Point {
-        if free.is_empty() {
-            return start.to_vec();
+    /// Projected gradient ascent on the parameters that rules tie together, trying several step lengths at once.
+    fn slide(&self, score: &dyn Score, mut best: Scored) -> Scored {
+        let tied: Vec<usize> =
+            self.axes().filter(|&axis| self.feasible.is_ruled(axis) && !self.feasible.is_pooled(axis)).collect();
+        for _ in 0..if tied.is_empty() { 0 } else { 10 } {
+            let gradient = score.gradient(&best.0).1;
+            let steepest = tied.iter().map(|&axis| gradient[axis].abs()).fold(1e-12, f64::max);
+            let step = |length: f64| {
+                let mut point = best.0.clone();
+                tied.iter().for_each(|&axis| point[axis] += length * gradient[axis] / steepest);
+                self.feasible.nearest(&point)
+            };
+            match self
+                .ranked(score, [1.0, 0.3, 0.1, 0.03, 0.01, 0.003].into_iter().filter_map(step).collect())
+                .into_iter()
+                .next()
+            {
+                Some(next) if next.1 > best.1 + 1e-3 => best = next,
+                _ => break,
+            }
         }
+        best
+    }
+
+    fn ascend(&self, score: &dyn Score, start: &[f64], free: &[usize]) -> Option<Point> {
+        free.first()?;
         let place = |values: &[f64]| {
             let mut point = start.to_vec();
             free.iter().zip(values).for_each(|(&axis, &value)| point[axis] = value);
@@ -154,13 +192,18 @@ impl Search<'_> {
         };
         let variables: Vec<Variable> = free.iter().map(variable).collect();
         let from: Vec<f64> = free.iter().map(|&axis| start[axis]).collect();
-        self.region.snap(&place(&minimize(&cost, &from, &variables, 24, 5e-3).0))
+        self.feasible.nearest(&place(&minimize(&cost, &from, &variables, 24, 5e-3).0))
     }
 
     /// The points that differ in one discrete parameter: any other level of a short list, else a near one.
     fn neighbours(&self, point: &[f64]) -> Vec<Point> {
-        let mut neighbours = Vec::new();
-        for (axis, count) in self.axes().filter_map(|axis| Some((axis, self.region.count(axis)?))) {
+        let mut neighbours =
+            if self.feasible.has_pool() { self.feasible.near_rows(point, 2 * CANDIDATES) } else { Vec::new() };
+        for (axis, count) in self
+            .axes()
+            .filter(|&axis| !self.feasible.is_pooled(axis))
+            .filter_map(|axis| Some((axis, self.region.count(axis)?)))
+        {
             let current = self.region.index(axis, point[axis]);
             let reach = if self.is_unordered(axis) {
                 128
@@ -178,6 +221,9 @@ impl Search<'_> {
             }
         }
         neighbours
+            .into_iter()
+            .filter_map(|point| if self.region.obeys(&point) { Some(point) } else { self.feasible.nearest(&point) })
+            .collect()
     }
 }
 

@@ -25,8 +25,28 @@ crate::named!(#[derive(Default)] Profile as "kernel" {
 
 crate::named!(#[derive(Default)] Strategy as "strategy" {
     #[default]
+    Auto = "auto",
     Gp = "gp",
+    Turbo = "turbo",
+    Local = "local",
+    Sobol = "sobol",
+    Random = "random",
 });
+
+crate::named!(
+    /// What `auto` adds to `gp`. The development benchmark leaves each out in turn.
+    Ingredient as "ingredient" {
+        ShortStart = "short-start",
+        EdgePenalty = "edge-penalty",
+        Warps = "warps",
+        Smoothness = "smoothness",
+        Averaging = "averaging",
+        Additive = "additive",
+        Trend = "trend",
+        Pessimism = "pessimism",
+        Priors = "priors",
+    }
+);
 
 impl Acqf {
     pub fn default_for(objectives: &Objectives) -> Self {
@@ -63,11 +83,17 @@ pub struct Settings {
     pub beta: Option<f64>,
     /// The worst value of an objective that still adds hypervolume.
     pub reference: Metrics,
+    #[serde(skip)]
+    pub without: Option<Ingredient>,
 }
 
 impl Settings {
     pub fn acqf(&self, objectives: &Objectives) -> Acqf {
         self.acqf.unwrap_or(Acqf::default_for(objectives))
+    }
+
+    pub fn has(&self, ingredient: Ingredient) -> bool {
+        self.without != Some(ingredient)
     }
 
     pub fn beta(&self) -> f64 {

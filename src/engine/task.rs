@@ -11,6 +11,8 @@ pub struct Task {
     pub objectives: Objectives,
     pub constraints: Constraints,
     pub settings: Settings,
+    /// The axes that the points of one batch have in common.
+    pub shared: Vec<usize>,
     pub seed: u64,
     /// How many trials the study has. With the seed, it decides all randomness.
     pub ordinal: u64,
@@ -31,6 +33,8 @@ pub struct Task {
 pub struct Observation {
     pub point: Point,
     pub metrics: Metrics,
+    /// It lies outside the space, so it informs the model but is nothing to compete with.
+    pub is_outside: bool,
 }
 
 impl Task {
@@ -53,7 +57,7 @@ impl Task {
     /// The result with the best first objective, feasible ones first.
     pub fn best(&self) -> Option<&Observation> {
         let rank = |seen: &Observation| {
-            Some((!self.constraints.hold(&seen.metrics), self.objectives.losses(&seen.metrics)?[0]))
+            Some((seen.is_outside || !self.constraints.hold(&seen.metrics), self.objectives.losses(&seen.metrics)?[0]))
         };
         let ranked = self.observed.iter().filter_map(|seen| Some((rank(seen)?, seen)));
         ranked.reduce(|best, next| if next.0 < best.0 { next } else { best }).map(|(_, seen)| seen)

@@ -19,6 +19,7 @@ pub fn task(dimensions: usize, objectives: Value, constraints: Value) -> Task {
         objectives: from_value(objectives).unwrap(),
         constraints: from_value(constraints).unwrap(),
         settings: Default::default(),
+        shared: Vec::new(),
         seed: 1,
         ordinal: 0,
         budget: None,
@@ -32,7 +33,7 @@ pub fn task(dimensions: usize, objectives: Value, constraints: Value) -> Task {
 }
 
 pub fn observe(task: &mut Task, point: Point, metrics: Value) {
-    task.observed.push(Observation { point, metrics: from_value(metrics).unwrap() });
+    task.observed.push(Observation { point, metrics: from_value(metrics).unwrap(), is_outside: false });
     task.ordinal += 1;
     task.spent += 1;
 }

@@ -2,12 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::gp::Targets;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WarpKind {
     Identity,
     /// For values of one sign that span orders of magnitude.
     Log,
+    /// A log that tolerates zeros and both signs.
+    Asinh,
+    /// Logs of the distance from the best value, which compress a long tail of bad ones.
+    SoftTail,
+    HardTail,
+    /// Logs of the distance from the worst value, which bring out slopes on a plateau of bad ones.
+    SoftPlateau,
+    HardPlateau,
 }
 
 #[derive(Clone, Debug)]
@@ -20,7 +30,18 @@ pub struct Warp {
 #[derive(Clone, Copy, Debug)]
 enum Curve {
     Line,
-    Log { sign: f64 },
+    Log {
+        sign: f64,
+    },
+    Asinh {
+        width: f64,
+    },
+    /// log(offset + distance from the origin), continued as a line beyond the origin.
+    LogFrom {
+        origin: f64,
+        sign: f64,
+        offset: f64,
+    },
 }
 
 impl Warp {
@@ -33,6 +54,19 @@ impl Warp {
             WarpKind::Log if low > 0.0 && high > 3.0 * low => Curve::Log { sign: 1.0 },
             WarpKind::Log if high < 0.0 && low < 3.0 * high => Curve::Log { sign: -1.0 },
             WarpKind::Log => return None,
+            WarpKind::Asinh => Curve::Asinh { width: 0.05 * high.max(-low) },
+            WarpKind::SoftTail | WarpKind::HardTail => {
+                let mut sorted = losses.to_vec();
+                let median = *sorted.select_nth_unstable_by(losses.len() / 2, f64::total_cmp).1;
+                let typical = if median > low { median - low } else { high - low };
+                Curve::LogFrom {
+                    origin: low,
+                    sign: 1.0,
+                    offset: typical * if kind == WarpKind::SoftTail { 1.0 } else { 0.1 },
+                }
+            }
+            WarpKind::SoftPlateau => Curve::LogFrom { origin: high, sign: -1.0, offset: 0.3 * (high - low) },
+            WarpKind::HardPlateau => Curve::LogFrom { origin: high, sign: -1.0, offset: 0.03 * (high - low) },
         };
         let bent: Vec<f64> = losses.iter().map(|&loss| curve.at(loss).0).collect();
         let centre = bent.iter().sum::<f64>() / bent.len() as f64;
@@ -55,12 +89,33 @@ impl Warp {
         match self.curve {
             Curve::Line => bent,
             Curve::Log { sign } => sign * (sign * bent).min(345.0).exp(),
+            Curve::Asinh { width } => width * bent.clamp(-300.0, 300.0).sinh(),
+            Curve::LogFrom { origin, sign, offset } => {
+                let log = sign * bent;
+                origin + sign * offset * if log < 0.0 { log } else { log.min(300.0).exp_m1() }
+            }
         }
     }
 
     /// The term that makes likelihoods under different warps comparable.
     pub fn log_jacobian(&self, losses: &[f64]) -> f64 {
-        losses.iter().map(|&loss| self.slope(loss).ln()).sum()
+        let mut sorted = losses.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        let (mut total, plain) = (0.0, Self::new(WarpKind::Identity, losses).expect("it always applies"));
+        for ties in sorted.chunk_by(|a, b| a == b) {
+            // Otherwise a warp would be rewarded without limit for being steep where results repeat.
+            total += self.slope(ties[0]).ln() + (ties.len() - 1) as f64 * plain.slope(ties[0]).ln();
+        }
+        total
+    }
+
+    /// Moves the zero, to which a GP returns far from its data, by so many deviations.
+    pub fn shifted(self, deviations: f64) -> Self {
+        Self { centre: self.centre + deviations * self.scale, ..self }
+    }
+
+    pub fn targets(&self, losses: &[f64]) -> Targets {
+        Targets::new(losses.iter().map(|&loss| self.forward(loss)).collect())
     }
 }
 
@@ -72,6 +127,14 @@ impl Curve {
             Self::Log { sign } => {
                 let size = (sign * loss).max(1e-300);
                 (sign * size.ln(), 1.0 / size)
+            }
+            Self::Asinh { width } => ((loss / width).asinh(), 1.0 / loss.hypot(width)),
+            Self::LogFrom { origin, sign, offset } => {
+                let distance = sign * (loss - origin) / offset;
+                (
+                    sign * if distance < 0.0 { distance } else { distance.ln_1p() },
+                    1.0 / (offset * (1.0 + distance.max(0.0))),
+                )
             }
         }
     }

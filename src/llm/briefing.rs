@@ -45,7 +45,7 @@ pub fn newest<'a>(trials: impl DoubleEndedIterator<Item = &'a Trial>, count: usi
 /// The problem, and what has happened so far. It opens each conversation, and so is all that survives a compaction.
 pub fn summary(study: &Study, shown: usize) -> String {
     let spec = &study.spec;
-    let problem = json!({"space": spec.space, "objectives": spec.objectives, "constraints": spec.constraints, "budget": spec.budget});
+    let problem = json!({"space": spec.view()["space"], "rules": spec.rules, "objectives": spec.objectives, "constraints": spec.constraints, "budget": spec.budget});
     let context = if spec.context.is_empty() { "None was given." } else { &spec.context };
     let mut text = format!("# The campaign\n\nContext from the person who set it up: {context}\n\n{problem}\n");
     if !study.arrivals.is_empty() {
@@ -79,7 +79,7 @@ pub fn results_since(study: &Study, seen: usize) -> Vec<Value> {
 }
 
 /// `more` adds fields, such as the engine's proposal.
-pub fn briefing(study: &Study, turn: Turn, more: Value) -> String {
+pub fn briefing(study: &Study, turn: &Turn, more: Value) -> String {
     let (spec, steering) = (&study.spec, &study.steering);
     let why = match turn.wake {
         Wake::Opening => "Open the campaign.",
@@ -93,6 +93,8 @@ pub fn briefing(study: &Study, turn: Turn, more: Value) -> String {
     };
     let mut facts = json!({
         "free_slots": turn.slots,
+        "all_commits_must_share": spec.shared.as_ref().map(|shared| &shared.parameters),
+        "and_inherit": turn.pins,
         "budget_left": spec.budget.map(|_| study.budget_left()),
         "pending": newest(study.trials.iter().filter(|trial| trial.is_open()), SHOWN),
         "new_results": results_since(study, steering.last_turn.unwrap_or(0)),

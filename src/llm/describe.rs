@@ -72,7 +72,7 @@ fn read(call: &Call, settings: &AgentSettings, description: &str) -> Result<Draf
     drop_nulls(&mut file);
     let text =
         format!("# Drafted by a model. Check every bound before you run it.\n{}{ORACLE}", toml::to_string(&file)?);
-    let campaign = Campaign::parse(&text)?;
+    let campaign = Campaign::parse(&text, ".".as_ref())?;
 
     let bounds = campaign.space.iter().filter_map(|(name, parameter)| match parameter {
         Parameter::Range(range) => Some([(name.as_str(), Some(range.lower)), (name, Some(range.upper))]),

@@ -15,7 +15,8 @@ mod turn;
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
 
 pub use describe::{Drafted, describe};
 pub use providers::Provider;
@@ -26,6 +27,7 @@ use crate::campaign::AgentSettings;
 use crate::scheduler::{Turn, TurnEnd, Wake};
 use crate::service::Service;
 use crate::study::{Event, Role};
+use crate::verbs::{Actor, Reply};
 use providers::{Completion, Fault, Message, Prompt};
 
 /// How many faulty replies a decision may take before the engine steps in.
@@ -37,7 +39,7 @@ pub struct Agent {
     pub sandbox: Option<Sandbox>,
     pub toolset: Toolset,
     /// More for each briefing, for a baseline that shows the model another optimizer's state.
-    pub aside: Option<serde_json::Value>,
+    pub aside: Option<Value>,
 }
 
 /// Why a turn cannot go on.
@@ -126,4 +128,17 @@ fn clipped(text: &str, limit: usize) -> String {
     } else {
         format!("{}… [cut; {} bytes in all]", &text[..text.floor_char_boundary(limit)], text.len())
     }
+}
+
+/// Commits a point for one of a turn's slots. They are one group, so they keep to its shared settings.
+fn commit(service: &mut Service, actor: Actor, turn: &mut Turn, flags: Value) -> Result<Reply> {
+    let is_kept = |(name, pin): (&String, &Value)| {
+        let given = &flags["config"][name];
+        given == pin || (given.is_number() && given.as_f64() == pin.as_f64())
+    };
+    ensure!(turn.pins.iter().all(is_kept), "these slots share {}, so keep to that", json!(turn.pins));
+    let reply = service.call_as(actor, "submit", flags)?;
+    let shared = service.store.study()?.spec.shared.iter().flat_map(|shared| &shared.parameters);
+    turn.pins = shared.map(|name| (name.clone(), reply.result["config"][name].clone())).collect();
+    Ok(reply)
 }

@@ -68,7 +68,7 @@ pub(super) fn take(agent: &Agent, service: &mut Service, turn: Turn, deadline: I
         repeats,
     };
     this.brief()?;
-    for _ in 0..agent.settings.max_calls() + turn.slots.saturating_sub(1) {
+    for _ in 0..agent.settings.max_calls() + this.turn.slots.saturating_sub(1) {
         if this.memory.bytes() + setup.len() > agent.memory_bytes() && this.memory.messages().len() > 3 {
             this.start_afresh()?;
         }
@@ -99,11 +99,12 @@ impl Deliberation<'_> {
     }
 
     fn brief(&mut self) -> Result<()> {
-        let turn = Turn { slots: self.turn.slots - self.commits, ..self.turn };
+        let turn = Turn { slots: self.turn.slots - self.commits, ..self.turn.clone() };
+        let pins: Value = turn.pins.iter().map(|(name, pin)| (name.clone(), json!([pin, pin]))).collect();
         let mut more = self.agent.aside.clone().unwrap_or(json!({}));
         if turn.slots > 0
             && self.agent.toolset.has("suggest")
-            && let Ok(reply) = self.service.call("suggest", json!({"q": turn.slots}))
+            && let Ok(reply) = self.service.call("suggest", json!({"q": turn.slots, "bounds": pins}))
         {
             more["engine_proposal"] =
                 reply.result.as_array().into_iter().flatten().map(|point| point["config"].clone()).collect();
@@ -113,7 +114,7 @@ impl Deliberation<'_> {
         if self.memory.messages().is_empty() {
             self.memory.push(Message::User(briefing::summary(study, (self.agent.memory_bytes() / 10_000).min(20))));
         }
-        self.memory.push(Message::User(briefing::briefing(study, turn, more)));
+        self.memory.push(Message::User(briefing::briefing(study, &turn, more)));
         self.seen = study.arrivals.len();
         Ok(())
     }
@@ -230,7 +231,11 @@ impl Deliberation<'_> {
             "submit" if self.commits >= self.turn.slots => bail!("every free slot has its commit already"),
             _ => {
                 let actor = self.actor()?;
-                self.service.call_as(actor, name, flags)
+                if name == "submit" {
+                    super::commit(self.service, actor, &mut self.turn, flags)
+                } else {
+                    self.service.call_as(actor, name, flags)
+                }
             }
         }?;
         self.commits += usize::from(name == "submit");

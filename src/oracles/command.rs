@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Child;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -28,12 +30,26 @@ impl CommandOracle {
         if !self.watched.insert(job.attempt.clone()) {
             return;
         }
-        let reporter = self.reporter.clone();
+        let (reporter, (watching, ended)) = (self.reporter.clone(), mpsc::channel::<()>());
+        let (relay, place, subject) = (reporter.clone(), folder.clone(), job.clone());
+        std::thread::spawn(move || {
+            let mut last = None;
+            // A job that reports its progress may be stopped for it, and the sooner the better.
+            while ended.recv_timeout(Duration::from_millis(if last.is_some() { 25 } else { 200 }))
+                == Err(RecvTimeoutError::Timeout)
+            {
+                if let Some(progress) = place.progress().filter(|progress| last.as_ref() != Some(progress)) {
+                    last = Some(progress);
+                    relay(Report::running(&subject, false, last.clone()));
+                }
+            }
+        });
         std::thread::spawn(move || {
             let outcome = wrapper
                 .map_or(Ok(()), |mut wrapper| wrapper.wait().map(drop))
                 .map_err(Into::into)
                 .and_then(|()| folder.await_outcome());
+            drop(watching);
             reporter(match outcome {
                 Ok(outcome) => Report::ended(&job, outcome),
                 Err(error) => Report::Broken(format!("cannot follow the job of trial {}: {error:#}", job.trial)),

@@ -8,8 +8,8 @@ use indexmap::IndexSet;
 use rand::seq::IndexedRandom;
 
 use crate::engine::{Metrics, random::Generator};
-use crate::space::{Config, Region, Space};
-use crate::study::Ending;
+use crate::space::{Config, Region};
+use crate::study::{Ending, Spec};
 use crate::tables::{self, Table};
 
 /// The replicates of each config.
@@ -17,15 +17,16 @@ pub struct Lookup(HashMap<Config, Vec<Metrics>>);
 
 impl Lookup {
     /// Rows outside the space are left out. Any other column of numbers becomes a metric too.
-    pub fn read(path: &Path, space: &Space, metrics: IndexSet<&String>) -> Result<Self> {
+    pub fn read(path: &Path, spec: &Spec) -> Result<Self> {
+        let (space, metrics) = (&spec.space, spec.metrics());
         let expected: Vec<&str> = space.names().chain(metrics.iter().copied()).map(String::as_str).collect();
         let table = Table::parse(&tables::read_text(path, tables::MAX_BYTES)?, &expected)?;
         let mut rows = vec![(Config::new(), Metrics::new()); table.rows.len()];
         let mut others: IndexSet<usize> = (0..table.header.len()).collect();
         for (axis, (name, parameter)) in space.iter().enumerate() {
             ensure!(
-                Region::whole(space).count(axis).is_some(),
-                "`space.{name}` is continuous, so no row would match; give it a `step` or make it a choice"
+                Region::whole(space).count(axis).is_some() || spec.pool.is_some(),
+                "`space.{name}` is continuous, so no row would match; give it a `step`, make it a choice, or name the table as the `pool`"
             );
             let column = table.column(name)?;
             others.shift_remove(&column);
@@ -57,7 +58,7 @@ impl Lookup {
         }
         for (name, parameter) in space.iter() {
             let levels = if let crate::space::Parameter::Choice(choice) = parameter { &choice.values[..] } else { &[] };
-            for level in levels {
+            for level in levels.iter().filter(|level| parameter.canonical(level).is_ok()) {
                 ensure!(
                     measured.keys().any(|config| config[name] == *level),
                     "no row within the space has `{name}` = {level}; check its spelling"

@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 
 use crate::campaign::{Campaign, CommandSettings, OracleSettings, Span};
 use crate::scheduler::{Order, Report};
-use crate::study::Spec;
+
 use command::CommandOracle;
 use lookup::Lookup;
 use simulated::SimulatedOracle;
@@ -55,8 +55,7 @@ pub fn prepare(campaign: &Campaign) -> Result<Starter> {
             })
         }
         OracleSettings::Table(settings) => {
-            let Spec { space, .. } = &campaign.spec();
-            let lookup = Lookup::read(&campaign.folder.join(&settings.file), space, campaign.spec().metrics());
+            let lookup = Lookup::read(&campaign.folder.join(&settings.file), &campaign.spec());
             let lookup = lookup.with_context(|| format!("`oracle.file` {}", settings.file.display()))?;
             simulated(settings.delay.0, Arc::new(move |config, rng| lookup.measure(config, rng)))
         }

@@ -53,6 +53,12 @@ pub fn termination_flag() -> io::Result<Arc<AtomicBool>> {
     Ok(flag)
 }
 
+pub fn await_flag(flag: &AtomicBool) {
+    while !flag.load(std::sync::atomic::Ordering::Relaxed) {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
 pub fn survive_hangup() -> io::Result<()> {
     signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::default()).map(drop)
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Effect, Scheduler, Turn, TurnEnd, Wake};
+use crate::space::Config;
 use crate::study::{Charter, Draft, Edit, Event, Role, Source, Status, Study};
 
 /// The turn keeps its own deadline. This is for one that cannot.
@@ -54,8 +55,8 @@ impl Scheduler {
     }
 
     /// Starts a turn if one is due. Returns whether the engine may fill the `free` slots.
-    pub(super) fn consult(&mut self, draft: &mut Draft, free: usize, is_over: bool) -> bool {
-        if let Some((turn, since)) = self.agent.thinking {
+    pub(super) fn consult(&mut self, draft: &mut Draft, free: usize, pins: &Config, is_over: bool) -> bool {
+        if let Some((turn, since)) = self.agent.thinking.clone() {
             if self.now <= since + self.policy.deadline + OVERRUN {
                 return turn.wake == Wake::Check && self.agent.is_tried;
             }
@@ -86,15 +87,15 @@ impl Scheduler {
             _ => free,
         };
         agent.turns += 1;
-        let turn = Turn { number: agent.turns, wake, slots };
-        agent.thinking = Some((turn, self.now));
+        let turn = Turn { number: agent.turns, wake, slots, pins: pins.clone() };
+        agent.thinking = Some((turn.clone(), self.now));
         self.effects.push(Effect::Wake(turn));
         wake == Wake::Check && agent.is_tried
     }
 
     /// Whether the run has to wait for a turn before it ends.
     pub(super) fn is_deliberating(&self) -> bool {
-        self.agent.thinking.is_some_and(|(turn, _)| turn.wake != Wake::Check || !self.agent.is_tried)
+        self.agent.thinking.as_ref().is_some_and(|(turn, _)| turn.wake != Wake::Check || !self.agent.is_tried)
     }
 }
 

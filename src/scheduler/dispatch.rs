@@ -7,6 +7,7 @@ use rand::RngExt;
 
 use super::{Contact, Effect, End, Engine, Order, Question, Scheduler};
 use crate::engine::Proposals;
+use crate::space::Config;
 use crate::study::{Attempt, Draft, Ending, Event, Mode, Phase, Status, Study, Trial, TrialId};
 
 const ENGINE_DEADLINE: Duration = Duration::from_secs(600);
@@ -39,7 +40,7 @@ impl Scheduler {
         }
     }
 
-    /// A trial that waited while the bounds were narrowed must not start outside them.
+    /// A trial that waited while the limits changed must not start outside them.
     fn cancel_out_of_bounds(&self, draft: &mut Draft) {
         let is_unstarted = |attempt: &Attempt| {
             let is_waiting = |contact: &Contact| contact.is_ready || contact.is_queued;
@@ -48,10 +49,10 @@ impl Scheduler {
         let waiting = draft
             .with_status(Status::Pending)
             .filter(|trial| trial.dispatch && trial.attempts.iter().all(is_unstarted));
-        let region = std::cell::LazyCell::new(|| draft.spec.region());
-        let outside = waiting.filter(|trial| !region.contains(&draft.spec.space.encode(&trial.config)));
-        for trial in outside.map(|trial| trial.id).collect::<Vec<_>>() {
-            draft.mark(trial, Status::Cancelled, "the bounds changed before it started");
+        let objections: Vec<_> =
+            waiting.filter_map(|trial| Some((trial.id, draft.spec.objection(&trial.config)?))).collect();
+        for (trial, objection) in objections {
+            draft.mark(trial, Status::Cancelled, format!("the study changed before it started: {objection}"));
         }
     }
 
@@ -62,7 +63,7 @@ impl Scheduler {
         answer: Result<Proposals, String>,
         may_dispatch: bool,
     ) {
-        if !matches!(self.engine, Engine::Asked { question: asked, .. } if asked == question) {
+        if !matches!(&self.engine, Engine::Asked { question: asked, .. } if *asked == question) {
             return;
         }
         self.engine = Engine::Free;
@@ -75,39 +76,66 @@ impl Scheduler {
                 self.engine = Engine::Failed;
             }
             Ok(_) if question.basis != draft.basis() || !may_dispatch => {}
-            Ok(proposals) if proposals.points.is_empty() && !draft.spec.focus.is_empty() => super::agent::reopen(draft),
-            Ok(proposals) if proposals.points.is_empty() => self.engine = Engine::Exhausted(question.basis),
-            Ok(proposals) => {
-                let room = self.free_slots(draft).len().saturating_sub(queue(draft).len()).min(question.count);
+            Ok(proposals) if !proposals.points.is_empty() => {
+                let room = self.free_slots(draft).len().saturating_sub(queue(draft).len());
                 self.agent.has_passed = false;
                 draft.open_proposals(proposals, room, true);
             }
+            Ok(_) if question.pins.is_empty() && !draft.spec.focus.is_empty() => super::agent::reopen(draft),
+            Ok(_) => self.engine = Engine::Exhausted(question),
         }
     }
 
-    pub(super) fn dispatch(&mut self, draft: &mut Draft, may_dispatch: bool) {
-        if let Engine::Asked { question, since } = self.engine
-            && self.now > since + ENGINE_DEADLINE
-        {
-            self.accept(draft, question, Err("it missed its deadline".into()), may_dispatch);
-        }
-        let mut free = if may_dispatch { self.free_slots(draft) } else { Vec::new() }.into_iter();
-        for (trial, slot) in queue(draft).into_iter().zip(&mut free) {
+    /// Gives queued trials their slots, and returns the slots that are left to fill.
+    fn place(&mut self, draft: &mut Draft) -> Vec<String> {
+        let mut free = self.free_slots(draft);
+        for trial in queue(draft) {
+            let suitable = free.iter().enumerate().map(|(index, slot)| (index, self.vacancy(draft, slot)));
+            let suitable = suitable.filter(|(_, vacancy)| vacancy.suits(&draft.trials[trial - 1]));
+            // Joining a running group leaves the empty ones for other settings.
+            let Some((index, vacancy)) = suitable.min_by_key(|(_, vacancy)| vacancy.round.is_none()) else {
+                // Refills would keep it waiting, so the groups drain.
+                return Vec::new();
+            };
+            let slot = free.remove(index);
             // A trial that awaits approval keeps its slot from being filled again.
             if !draft.awaits_approval(&draft.trials[trial - 1]) {
-                draft.record(Event::Offered { trial, attempt: format!("{:016x}", self.ids.random::<u64>()), slot });
+                let attempt = format!("{:016x}", self.ids.random::<u64>());
+                draft.record(Event::Offered { trial, attempt, slot, round: vacancy.round });
             }
         }
+        free
+    }
+
+    pub(super) fn dispatch(&mut self, draft: &mut Draft, may_dispatch: bool) {
+        if let Engine::Asked { question, since } = &self.engine
+            && self.now > *since + ENGINE_DEADLINE
+        {
+            self.accept(draft, question.clone(), Err("it missed its deadline".into()), may_dispatch);
+        }
+        let free = if may_dispatch { self.place(draft) } else { Vec::new() };
         self.tend_attempts(draft);
 
-        let (basis, count) = (draft.basis(), (free.len() as u64).min(draft.budget_left()) as usize);
-        let is_exhausted = matches!(self.engine, Engine::Exhausted(at) if at == basis);
-        let is_asking = matches!(self.engine, Engine::Asked { .. });
-        let wanted = if is_exhausted || is_asking { 0 } else { count };
-        let end = self.ending(draft, is_exhausted);
-        if self.consult(draft, wanted, end.is_some()) && wanted > 0 {
-            let question = Question { count, basis, modelless: matches!(self.engine, Engine::Failed) };
-            self.engine = Engine::Asked { question, since: self.now };
+        // One group is served at a time. Without shared settings, all slots are one.
+        let is_exhausted = |pins: &Config| matches!(&self.engine, Engine::Exhausted(asked) if asked.basis == draft.basis() && asked.pins == *pins);
+        let mut vacancies = free.iter().map(|slot| (self.group(draft, slot), self.vacancy(draft, slot)));
+        let (group, vacancy) =
+            vacancies.find(|(_, vacancy)| vacancy.room > 0 && !is_exhausted(&vacancy.pins)).unwrap_or_default();
+        let room = if matches!(self.engine, Engine::Asked { .. }) {
+            0
+        } else {
+            (vacancy.room as u64).min(draft.budget_left()) as usize
+        };
+        let count = free.iter().filter(|slot| self.group(draft, slot) == group).count().min(room);
+        let end = self.ending(draft, is_exhausted(&Config::new()));
+        if self.consult(draft, count, &vacancy.pins, end.is_some()) && count > 0 {
+            let question = Question {
+                count,
+                pins: vacancy.pins,
+                basis: draft.basis(),
+                modelless: matches!(self.engine, Engine::Failed),
+            };
+            self.engine = Engine::Asked { question: question.clone(), since: self.now };
             self.effects.push(Effect::Ask(question));
         }
         self.effects.extend(end.filter(|_| !self.is_deliberating()).map(Effect::Finish));
@@ -125,7 +153,8 @@ impl Scheduler {
     }
 
     fn free_slots(&self, study: &Study) -> Vec<String> {
-        let busy: HashSet<&String> = study.live().map(|(_, attempt)| &attempt.slot).collect();
+        let busy: HashSet<&String> =
+            study.live().filter(|(_, attempt)| attempt.holds_slot()).map(|(_, attempt)| &attempt.slot).collect();
         let idle =
             self.slots.iter().filter(|(_, slot)| slot.is_idle && !self.is_silent(slot.heard)).map(|(name, _)| name);
         idle.filter(|name| !busy.contains(name) && !study.holds.contains_key(*name)).cloned().collect()
@@ -149,7 +178,7 @@ fn is_unwanted(trial: &Trial, is_unstarted: bool) -> bool {
         || trial.attempts.iter().any(|attempt| matches!(attempt.ending(), Some(Ending::Measured { .. })));
     match trial.status {
         Status::Pending | Status::InDoubt => false,
-        Status::Cancelled | Status::Failed => true,
+        Status::Cancelled | Status::Failed | Status::Stopped | Status::Retracted => true,
         Status::Observed | Status::Lost => is_unstarted || is_superseded(),
     }
 }

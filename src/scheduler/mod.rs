@@ -6,6 +6,8 @@
 
 mod agent;
 mod dispatch;
+mod groups;
+mod progress;
 mod protocol;
 mod reports;
 mod setup;
@@ -19,7 +21,7 @@ use rand::{SeedableRng, rngs::ChaCha8Rng};
 
 pub use protocol::{Effect, End, Input, Order, Policy, Question, Report, Slots, Snapshot, Turn, TurnEnd, Wake};
 
-use crate::study::{AttemptId, Basis, Draft, Presence, Study};
+use crate::study::{AttemptId, Draft, Presence, Study};
 
 const STALL: Duration = Duration::from_secs(10);
 
@@ -29,6 +31,8 @@ pub struct Scheduler {
     now: Duration,
     ids: ChaCha8Rng,
     slots: BTreeMap<String, Slot>,
+    /// The groups that workers have named.
+    groups: HashMap<String, String>,
     /// The attempts that the oracle has been told of since this scheduler started.
     contacts: HashMap<AttemptId, Contact>,
     engine: Engine,
@@ -52,7 +56,6 @@ struct Contact {
     is_aborted: bool,
 }
 
-#[derive(Clone, Copy)]
 enum Engine {
     Free,
     Asked {
@@ -61,7 +64,7 @@ enum Engine {
     },
     /// The last question went unanswered, so the next is one that needs no model.
     Failed,
-    Exhausted(Basis),
+    Exhausted(Question),
 }
 
 impl Scheduler {
@@ -78,6 +81,7 @@ impl Scheduler {
             slots,
             contacts,
             engine: Engine::Free,
+            groups: HashMap::new(),
             agent: Default::default(),
             is_linked: matches!(policy.slots, Slots::Fixed(_)),
             broken,

@@ -10,8 +10,8 @@
 use std::time::Duration;
 
 use crate::engine::{Acqf, Fitter, Proposals, Task, propose};
-use crate::space::Region;
-use crate::study::{AttemptId, Basis, Job, Outcome, Study, TrialId};
+use crate::space::{Config, Region};
+use crate::study::{AttemptId, Basis, Job, Outcome, Progress, Study, TrialId};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
@@ -53,6 +53,11 @@ pub enum Report {
     Idle {
         slot: String,
     },
+    /// A worker says which group it belongs to.
+    Grouped {
+        slot: String,
+        group: String,
+    },
     Left {
         slot: String,
     },
@@ -64,6 +69,7 @@ pub enum Report {
         trial: TrialId,
         attempt: AttemptId,
         queued: bool,
+        progress: Option<Box<Progress>>,
     },
     Ended {
         trial: TrialId,
@@ -84,8 +90,8 @@ impl Report {
         Self::Ready { trial: job.trial, attempt: job.attempt.clone() }
     }
 
-    pub fn running(job: &Job, queued: bool) -> Self {
-        Self::Running { trial: job.trial, attempt: job.attempt.clone(), queued }
+    pub fn running(job: &Job, queued: bool, progress: Option<Progress>) -> Self {
+        Self::Running { trial: job.trial, attempt: job.attempt.clone(), queued, progress: progress.map(Box::new) }
     }
 
     pub fn ended(job: &Job, outcome: impl Into<Outcome>) -> Self {
@@ -94,9 +100,11 @@ impl Report {
 }
 
 /// A request for points, to be computed from the study as the step left it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Question {
     pub count: usize,
+    /// The shared settings that the points inherit.
+    pub pins: Config,
     /// Draw them without a model, because the model has just failed.
     pub modelless: bool,
     pub(super) basis: Basis,
@@ -121,7 +129,9 @@ impl Question {
 
 impl Snapshot {
     pub fn answer(self, fitter: Fitter) -> anyhow::Result<Proposals> {
-        propose(self.task, &self.region, self.question.count, fitter)
+        // Settings that the bounds have since left behind take no refill.
+        let Ok(region) = self.region.pinned(&self.question.pins) else { return Ok(Proposals::default()) };
+        propose(self.task, &region, self.question.count, fitter)
     }
 }
 
@@ -141,8 +151,10 @@ crate::named!(
     }
 );
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Turn {
+    /// The shared settings that its commits inherit.
+    pub pins: Config,
     pub number: u64,
     pub wake: Wake,
     /// How many experiments it may commit.

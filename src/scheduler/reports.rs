@@ -1,5 +1,6 @@
 //! What an oracle's reports, and its silences, mean for trials and slots.
 
+use super::progress::absorb;
 use super::{Order, Report, Scheduler, Slot, Slots};
 use crate::space::listed;
 use crate::study::{Attempt, Draft, Ending, Event, Hold, Job, Outcome, Phase, Status, Study, TrialId};
@@ -19,9 +20,18 @@ impl Scheduler {
                 offered.for_each(|(trial, attempt)| self.order(Order::Offer(draft.job(trial, attempt))));
                 self.slots.insert(slot, Slot { heard: self.now, is_idle: true });
             }
+            Report::Grouped { slot, group } => drop(self.groups.insert(slot, group)),
             Report::Left { slot } => drop(self.slots.remove(&slot)),
             Report::Ready { trial, attempt } => self.sign_of_life(draft, trial, &attempt, true, false),
-            Report::Running { trial, attempt, queued } => self.sign_of_life(draft, trial, &attempt, false, queued),
+            Report::Running { trial, attempt, queued, progress } => {
+                self.sign_of_life(draft, trial, &attempt, false, queued);
+                if let (Some(progress), Some(known)) =
+                    (progress, find(draft, trial, &attempt).filter(|known| known.is_live()))
+                {
+                    let job = draft.job(&draft.trials[trial - 1], known);
+                    absorb(draft, &job, *progress, true);
+                }
+            }
             Report::Ended { trial, attempt, outcome } => {
                 if let Some(job) = self.identify(draft, trial, &attempt) {
                     self.end(draft, &job, outcome);
@@ -44,13 +54,15 @@ impl Scheduler {
 
     /// The job that a report is about, whose slot is thereby known to be alive and busy.
     fn identify(&mut self, draft: &mut Draft, trial: TrialId, id: &str) -> Option<Job> {
-        let Some(job) = find(draft, trial, id).map(|attempt| draft.job(&draft.trials[trial - 1], attempt)) else {
+        let Some((job, released)) =
+            find(draft, trial, id).map(|attempt| (draft.job(&draft.trials[trial - 1], attempt), attempt.released))
+        else {
             draft.record(Event::Noted {
                 note: format!("set aside a report of an unknown attempt {id} at trial {trial}"),
             });
             return None;
         };
-        if matches!(self.policy.slots, Slots::Announced { .. }) {
+        if matches!(self.policy.slots, Slots::Announced { .. }) && !released {
             self.slots.insert(job.slot.clone(), Slot { heard: self.now, is_idle: false });
         }
         Some(job)
@@ -86,7 +98,8 @@ impl Scheduler {
             draft.record(Event::Doubted { trial: job.trial, attempt: job.attempt.clone() });
             let cause = format!("{} fell silent while it ran trial {}", job.slot, job.trial);
             self.retry_or(draft, job.trial, Status::InDoubt, &cause);
-            if !self.policy.repeatable {
+            if !self.policy.repeatable && find(draft, job.trial, &job.attempt).is_some_and(|attempt| !attempt.released)
+            {
                 hold(draft, &job.slot, cause, Some(job.attempt));
             }
         }
@@ -95,6 +108,15 @@ impl Scheduler {
     fn end(&mut self, draft: &mut Draft, job: &Job, mut outcome: Outcome) {
         let (trial, slot) = (job.trial, &job.slot);
         self.contacts.remove(&job.attempt);
+        if let Some(progress) = outcome.progress.take() {
+            if let Ending::Measured { metrics } = &mut outcome.ending {
+                *metrics = progress.metrics.clone().into_iter().chain(metrics.drain(..)).collect();
+            }
+            if find(draft, trial, &job.attempt).is_some_and(|attempt| attempt.phase != Phase::Ended) {
+                absorb(draft, job, *progress, false);
+            }
+        }
+        let mut outcome = outcome.checked();
         if let Ending::Measured { metrics } = &outcome.ending
             && !draft.spec.objectives.keys().any(|objective| metrics.contains_key(objective))
         {

@@ -99,7 +99,7 @@ fn simulate(seed: u64, repeatable: bool, crash: usize) -> usize {
                 match effect {
                     Effect::Order(order) => inbox.extend(lab.obey(order, seed, now).map(Input::Report)),
                     Effect::Ask(question) => {
-                        let proposals = question.snapshot(&study).answer(&Fits::new);
+                        let proposals = question.clone().snapshot(&study).answer(&Fits::new);
                         inbox.push_back(Input::Answer(question, Ok(proposals.unwrap())));
                     }
                     Effect::Wake(_) => unreachable!("there is no agent"),
@@ -152,7 +152,9 @@ fn a_failed_model_is_logged_and_the_slot_is_filled_without_it() {
     let mut draft = Draft::new(&mut study, 0);
     let mut scheduler =
         Scheduler::new(Policy { slots: Slots::Fixed(1), repeatable: false, deadline: Duration::ZERO }, 0);
-    let [Effect::Ask(question)] = scheduler.step(&mut draft, vec![], Duration::ZERO)[..] else { panic!("no question") };
+    let Some(Effect::Ask(question)) = scheduler.step(&mut draft, vec![], Duration::ZERO).pop() else {
+        panic!("no question")
+    };
     let effects = scheduler.step(&mut draft, vec![Input::Answer(question, Err("a panic".into()))], Duration::ZERO);
     assert!(matches!(effects[..], [Effect::Ask(Question { modelless: true, .. })]));
     assert!(matches!(&draft.into_events()[..], [Event::Noted { note }] if note.contains("a panic")));

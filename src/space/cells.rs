@@ -28,7 +28,12 @@ impl Parameter {
 
 impl Choice {
     /// The level with this text, or else the only one that differs from it in case alone.
-    fn named(&self, text: &str) -> Option<&Value> {
+    pub(super) fn named(&self, text: &str) -> Option<&Value> {
+        // `export` puts a quote before text that looks like a formula.
+        self.spelt(text).or_else(|| self.spelt(text.strip_prefix('\'')?))
+    }
+
+    fn spelt(&self, text: &str) -> Option<&Value> {
         if let Some(level) = self.values.iter().find(|level| level.as_str() == Some(text)) {
             return Some(level);
         }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
 
+use super::descriptors::{self, Descriptors};
 use super::listed;
 
 pub const MAX_CHOICES: usize = 10_000;
@@ -13,6 +14,9 @@ pub const MAX_CHOICES: usize = 10_000;
 pub struct Choice {
     pub values: Vec<Value>,
     pub ordered: bool,
+    /// Values that earlier trials may have, and new ones may not.
+    pub retired: Vec<Value>,
+    pub descriptors: Option<Descriptors>,
 }
 
 impl Choice {
@@ -34,7 +38,22 @@ impl Choice {
         }
         let numbers: Option<Vec<f64>> = values.iter().map(Value::as_f64).collect();
         let sorted = numbers.is_some_and(|numbers| numbers.is_sorted() || numbers.iter().rev().is_sorted());
-        Ok(Self { ordered: ordered.unwrap_or(sorted), values })
+        Ok(Self { ordered: ordered.unwrap_or(sorted), values, retired: Vec::new(), descriptors: None })
+    }
+
+    /// Descriptors take the place of an order.
+    pub fn described(self, descriptors: Option<Descriptors>) -> Result<Self> {
+        descriptors.iter().try_for_each(|descriptors| descriptors::check(descriptors, &self.values))?;
+        Ok(Self { ordered: self.ordered && descriptors.is_none(), descriptors, ..self })
+    }
+
+    /// The coordinate of a number between or beyond ordered, numeric levels.
+    pub fn interpolate(&self, number: f64) -> Option<f64> {
+        let numbers: Vec<f64> =
+            self.values.iter().map(Value::as_f64).collect::<Option<_>>().filter(|_| self.ordered)?;
+        let share = |level: usize| (number - numbers[level]) / (numbers[level + 1] - numbers[level]);
+        let below = (0..numbers.len() - 1).find(|&level| share(level) <= 1.0).or(numbers.len().checked_sub(2))?;
+        Some(self.unit(below) + share(below).clamp(-1.0, 2.0) * self.unit(1))
     }
 
     pub fn level(&self, value: &Value) -> Result<usize> {

@@ -3,10 +3,16 @@
 //! Knows nothing of models, trials or storage.
 
 mod cells;
+mod change;
 mod choice;
+pub mod descriptors;
+mod feasible;
 mod parameter;
+mod polytope;
+mod pool;
 mod range;
 mod region;
+mod rules;
 #[cfg(test)]
 mod tests;
 
@@ -15,8 +21,12 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use change::take_so_far;
+pub use feasible::Feasible;
 pub use parameter::Parameter;
+pub use pool::Pool;
 pub use region::{Bounds, Region};
+pub use rules::{MAX_RULES, Rule};
 
 /// Settings in user units, by parameter name.
 pub type Config = Map<String, Value>;
@@ -60,6 +70,10 @@ impl Space {
         self.0.keys()
     }
 
+    pub fn name(&self, axis: usize) -> &String {
+        self.0.get_index(axis).expect("an axis of this space").0
+    }
+
     pub fn parameter(&self, axis: usize) -> &Parameter {
         &self.0[axis]
     }
@@ -71,6 +85,15 @@ impl Space {
 
     /// Checks a config from outside and gives it the one spelling that the study stores.
     pub fn canonical(&self, config: &Config) -> Result<Config> {
+        self.checked(config, Parameter::canonical)
+    }
+
+    /// The same for settings that were run already, and so may lie outside the space.
+    pub fn recorded(&self, config: &Config) -> Result<Config> {
+        self.checked(config, Parameter::recorded)
+    }
+
+    fn checked(&self, config: &Config, check: fn(&Parameter, &Value) -> Result<Value>) -> Result<Config> {
         for name in config.keys() {
             self.axis(name)?;
         }
@@ -78,7 +101,7 @@ impl Space {
             let Some(value) = config.get(name) else {
                 bail!("`{name}` is missing; give a value for every parameter");
             };
-            let value = parameter.canonical(value).with_context(|| format!("`{name}`"))?;
+            let value = check(parameter, value).with_context(|| format!("`{name}`"))?;
             Ok((name.clone(), value))
         };
         self.iter().map(canonical).collect()

@@ -9,7 +9,7 @@ const MAX_STEPS: f64 = 1e12;
 /// A value this close to a step, as a share of the step, is that step.
 const STEP_TOLERANCE: f64 = 1e-6;
 /// Proposals carry this many digits of the range: finer than any instrument, short enough to type.
-const DIGITS: i32 = 6;
+pub const DIGITS: i32 = 6;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Range {
@@ -18,6 +18,8 @@ pub struct Range {
     pub step: Option<f64>,
     pub integer: bool,
     pub log: bool,
+    /// How many digits of the range a proposal carries.
+    pub digits: i32,
 }
 
 impl Range {
@@ -48,7 +50,7 @@ impl Range {
                 "`type = \"int\"` needs whole numbers up to 1e15 in `lower`, `upper` and `step`"
             );
         }
-        Ok(Self { lower, upper, step, integer, log })
+        Ok(Self { lower, upper, step, integer, log, digits: DIGITS })
     }
 
     pub fn unit(&self, value: f64) -> f64 {
@@ -74,7 +76,7 @@ impl Range {
             Some(step) => self.on_step(((value - self.lower) / step).round(), step),
             None => {
                 let width = self.upper - self.lower;
-                to_digits(value, if self.log { value.min(width) } else { width }, DIGITS)
+                to_digits(value, if self.log { value.min(width) } else { width }, self.digits)
             }
         }
     }

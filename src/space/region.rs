@@ -4,15 +4,21 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::{Config, Parameter, Point, Space, choice::Choice, range::Range};
+use std::sync::Arc;
+
+use super::pool::Encoded;
+use super::range::{DIGITS, Range};
+use super::{Config, Parameter, Point, Pool, Rule, Space, choice::Choice};
 
 /// `[lower, upper]` for a range and the allowed values for a choice, by parameter name.
 pub type Bounds = IndexMap<String, Vec<Value>>;
 
 #[derive(Clone, Debug)]
 pub struct Region {
-    space: Space,
+    space: Arc<Space>,
     extents: Vec<Extent>,
+    rules: Arc<Vec<Rule>>,
+    pool: Option<Arc<Encoded>>,
 }
 
 #[derive(Clone, Debug)]
@@ -30,9 +36,51 @@ impl Region {
                 let (lower, upper) = range.inward(range.lower, range.upper);
                 Extent::Interval { range, lower, upper }
             }
-            Parameter::Choice(choice) => Extent::Levels { levels: (0..choice.values.len()).collect(), choice },
+            Parameter::Choice(choice) => Extent::Levels {
+                levels: (0..choice.values.len())
+                    .filter(|&level| !choice.retired.contains(&choice.values[level]))
+                    .collect(),
+                choice,
+            },
         };
-        Self { extents: space.iter().map(extent).collect(), space: space.clone() }
+        Self {
+            extents: space.iter().map(extent).collect(),
+            space: Arc::new(space.clone()),
+            rules: Arc::default(),
+            pool: None,
+        }
+    }
+
+    pub fn governed(mut self, rules: Vec<Rule>, pool: Option<&Pool>) -> Result<Self> {
+        // The last term of an equality makes up for the others, and may need more digits for that.
+        for rule in &rules {
+            let Rule::Linear { terms, .. } = rule else { continue };
+            for (axis, _) in terms {
+                if let Extent::Interval { range, .. } = &mut self.extents[*axis] {
+                    range.digits = 12;
+                }
+            }
+        }
+        self.pool = pool.map(|pool| pool.encode(&self.space)).transpose()?.map(Arc::new);
+        Ok(Self { rules: Arc::new(rules), ..self })
+    }
+
+    pub(super) fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    pub(super) fn pool(&self) -> Option<&Encoded> {
+        self.pool.as_deref()
+    }
+
+    /// Whether a valid point meets the rules.
+    pub fn obeys(&self, point: &[f64]) -> bool {
+        self.rules.iter().all(|rule| rule.holds(|axis| self.value(axis, point[axis])))
+    }
+
+    /// The region with these settings fixed.
+    pub fn pinned(&self, pins: &Config) -> Result<Self> {
+        self.clone().within(&pins.iter().map(|(name, value)| (name.clone(), vec![value.clone(); 2])).collect())
     }
 
     pub fn space(&self) -> &Space {
@@ -98,14 +146,18 @@ impl Region {
         self.space.names().cloned().zip(self.extents.iter().map(limits)).collect()
     }
 
+    /// Whether a point is within the bounds, whatever the steps, the rules and the pool say.
     pub fn contains(&self, point: &[f64]) -> bool {
-        self.extents.iter().zip(point).all(|(extent, &unit)| match extent {
-            Extent::Interval { .. } => {
-                let (lower, upper) = extent.limits();
-                (lower - 1e-12..=upper + 1e-12).contains(&unit)
-            }
-            Extent::Levels { .. } => extent.snap(unit) == unit,
-        })
+        point.iter().enumerate().all(|(axis, &unit)| self.test(axis)(unit))
+    }
+
+    pub(super) fn test(&self, axis: usize) -> impl Fn(f64) -> bool {
+        let (extent, (lower, upper)) = (&self.extents[axis], self.limits(axis));
+        let is_whole = match extent {
+            Extent::Levels { choice, levels } => levels.len() == choice.values.len(),
+            Extent::Interval { .. } => true,
+        };
+        move |unit| (lower - 1e-12..=upper + 1e-12).contains(&unit) && (is_whole || extent.snap(unit) == unit)
     }
 
     /// The lowest and highest coordinate along an axis.
@@ -148,30 +200,57 @@ impl Region {
     }
 
     pub fn decode(&self, point: &[f64]) -> Config {
-        let value = |(extent, &unit): (&Extent, &f64)| match extent {
-            Extent::Interval { range, .. } => range.json(extent.number(unit)),
-            Extent::Levels { choice, levels } => choice.values[levels[extent.index(unit) as usize]].clone(),
+        self.space.names().enumerate().map(|(axis, name)| (name.clone(), self.value(axis, point[axis]))).collect()
+    }
+
+    pub(super) fn value(&self, axis: usize, unit: f64) -> Value {
+        match (self.pool().and_then(|pool| pool.value(axis, unit)), &self.extents[axis]) {
+            (Some(listed), _) => listed.clone(),
+            (_, extent @ Extent::Interval { range, .. }) => range.json(extent.number(unit)),
+            (_, extent @ Extent::Levels { choice, levels }) => {
+                choice.values[levels[extent.index(unit) as usize]].clone()
+            }
+        }
+    }
+
+    /// The lowest and highest value of a numeric axis, in user units.
+    pub(super) fn span(&self, axis: usize) -> (f64, f64) {
+        match &self.extents[axis] {
+            Extent::Interval { lower, upper, .. } => (*lower, *upper),
+            extent => extent
+                .numbers()
+                .fold((f64::MAX, f64::MIN), |(low, high), (_, number)| (low.min(number), high.max(number))),
+        }
+    }
+
+    /// The number at a coordinate, neither rounded nor held within the bounds.
+    pub(super) fn relaxed(&self, axis: usize, unit: f64) -> f64 {
+        match &self.extents[axis] {
+            Extent::Interval { range, .. } => range.value(unit.clamp(-2.0, 3.0)),
+            Extent::Levels { .. } => self.value(axis, unit).as_f64().unwrap_or(f64::NAN),
+        }
+    }
+
+    /// Valid coordinates near a number, the most natural first.
+    pub(super) fn roundings(&self, axis: usize, number: f64) -> Vec<f64> {
+        let mut near: Vec<(f64, f64)> = match &self.extents[axis] {
+            Extent::Interval { range, lower, upper } => {
+                let unit = |value: f64| range.unit(value.clamp(*lower, *upper));
+                let Some(step) = range.step else {
+                    return vec![
+                        unit(Range { digits: DIGITS, ..range.clone() }.round(number)),
+                        unit(range.round(number)),
+                    ];
+                };
+                [0.0, -1.0, 1.0]
+                    .map(|offset| range.round(number + offset * step))
+                    .map(|value| (unit(value), value))
+                    .into()
+            }
+            extent => extent.numbers().collect(),
         };
-        self.space.names().cloned().zip(self.extents.iter().zip(point).map(value)).collect()
-    }
-
-    /// How many points the region holds: infinity if any axis is continuous.
-    pub fn size(&self) -> f64 {
-        self.extents.iter().map(|extent| extent.count().map_or(f64::INFINITY, |count| count as f64)).product()
-    }
-
-    /// The points of a finite region, lazily. A continuous region yields none.
-    pub fn cells(&self) -> impl Iterator<Item = Point> {
-        let total = if self.size().is_finite() { self.size() as u64 } else { 0 };
-        (0..total).map(|mut cell| {
-            let digit = |extent: &Extent| {
-                let count = extent.count().unwrap_or(1);
-                let index = cell % count;
-                cell /= count;
-                extent.level(index)
-            };
-            self.extents.iter().map(digit).collect()
-        })
+        near.sort_by(|a, b| (a.1 - number).abs().total_cmp(&(b.1 - number).abs()));
+        near.into_iter().take(3).map(|(unit, _)| unit).collect()
     }
 }
 
@@ -205,6 +284,14 @@ impl Extent {
             }
         }
         Ok(())
+    }
+
+    /// The coordinate and the value of each numeric level.
+    fn numbers(&self) -> impl Iterator<Item = (f64, f64)> {
+        let choice = if let Self::Levels { choice, levels } = self { Some((choice, levels)) } else { None };
+        choice.into_iter().flat_map(|(choice, levels)| {
+            levels.iter().filter_map(|&level| Some((choice.unit(level), choice.values[level].as_f64()?)))
+        })
     }
 
     fn pin(&mut self, value: &Value) -> Result<()> {

@@ -50,8 +50,9 @@ fn cells_lists_each_point_of_a_finite_region_once() {
     let bounds = json!({"flow": [0.095, 0.12], "rate": [0.01, 0.01], "width": [90, 101], "batch": [1, 2],
                         "shift": [1, 1], "base": ["c", "a"], "size": [10]});
     let region = Region::whole(&mixed()).within(&from_value(bounds).unwrap()).unwrap();
-    let configs: std::collections::HashSet<_> = region.cells().map(|cell| region.decode(&cell)).collect();
-    assert_eq!((configs.len(), region.size()), (3 * 3 * 2 * 2, 36.0));
+    let configs: std::collections::HashSet<_> =
+        Feasible::new(&region).cells().map(|cell| region.decode(&cell)).collect();
+    assert_eq!((configs.len(), Feasible::new(&region).size()), (3 * 3 * 2 * 2, 36.0));
 }
 
 #[test]

@@ -27,6 +27,10 @@ pub struct Attempt {
     pub id: AttemptId,
     pub slot: String,
     pub phase: Phase,
+    /// The first attempt of its group's round, or its own id.
+    pub round: AttemptId,
+    /// It has freed its slot, and may still run.
+    pub released: bool,
     pub confirmed_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
     pub outcome: Option<Outcome>,
@@ -35,6 +39,10 @@ pub struct Attempt {
 impl Attempt {
     pub fn is_live(&self) -> bool {
         matches!(self.phase, Phase::Offered | Phase::Running)
+    }
+
+    pub fn holds_slot(&self) -> bool {
+        self.is_live() && !self.released
     }
 
     pub fn ending(&self) -> Option<&Ending> {
@@ -71,6 +79,9 @@ pub struct Outcome {
     /// Metrics that a job printed although it did not end well.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub salvaged: Option<Metrics>,
+    /// What it said on the way. The study keeps this in events of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Box<super::Progress>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,7 +121,7 @@ pub enum Ending {
 
 impl From<Ending> for Outcome {
     fn from(ending: Ending) -> Self {
-        Self { ending, seconds: 0.0, unclean: None, salvaged: None }
+        Self { ending, seconds: 0.0, unclean: None, salvaged: None, progress: None }
     }
 }
 

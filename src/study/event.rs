@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{AttemptId, Edit, Hold, Mode, Opening, Outcome, Source, Spec, Status, Timestamp, TrialId, Usage, rfc3339};
 use crate::engine::{Fits, Metrics};
+use crate::space::{Bounds, Config};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +38,33 @@ pub enum Event {
         trial: TrialId,
         metrics: Metrics,
     },
+    /// Part of a result.
+    Progressed {
+        trial: TrialId,
+        metrics: Metrics,
+        achieved: Config,
+    },
+    /// The first objective at a step where trials are compared.
+    Reached {
+        trial: TrialId,
+        step: f64,
+        value: f64,
+    },
+    Amended {
+        trial: TrialId,
+        metrics: Metrics,
+        achieved: Config,
+        reason: String,
+    },
+    Imported {
+        trial: TrialId,
+        row: u64,
+        config: Config,
+        achieved: Config,
+        metrics: Metrics,
+        has_failed: bool,
+        outside: bool,
+    },
     /// Any change of status that brings no result.
     Marked {
         trial: TrialId,
@@ -57,8 +85,14 @@ pub enum Event {
         trial: TrialId,
         attempt: AttemptId,
         slot: String,
+        round: Option<AttemptId>,
     },
     Confirmed {
+        trial: TrialId,
+        attempt: AttemptId,
+    },
+    /// The job has freed its slot.
+    Vacated {
         trial: TrialId,
         attempt: AttemptId,
     },
@@ -117,7 +151,7 @@ pub enum Event {
     },
     /// The search stalled within these bounds of the agent's.
     Reopened {
-        bounds: crate::space::Bounds,
+        bounds: Bounds,
     },
     Reported {
         text: String,

@@ -1,6 +1,9 @@
 //! How each event changes a study. It decides nothing, and fails only on a damaged log.
 
-use super::{Attempt, Edit, Ending, Event, Instruction, Mode, Phase, Spec, Status, Study, Timestamp, Trial, TrialId};
+use super::{
+    Amendment, Attempt, Edit, Ending, Event, Instruction, Mode, Opening, Phase, Source, Spec, Status, Study, Timestamp,
+    Trial, TrialId,
+};
 
 impl Study {
     pub fn new(id: String, spec: Spec) -> Self {
@@ -25,13 +28,7 @@ impl Study {
     pub fn apply(&mut self, at: Timestamp, event: Event) -> Option<()> {
         match event {
             Event::Created { .. } => return None,
-            Event::Edited { edit, .. } => {
-                if matches!(edit, Edit::Objectives(_) | Edit::Kernel(_) | Edit::Strategy(_) | Edit::Acqf { .. }) {
-                    self.fits = Default::default();
-                }
-                self.spec.apply(edit);
-                self.revision += 1;
-            }
+            Event::Edited { edit, .. } => self.edit(edit),
             Event::FileApplied { file } => {
                 if self.file.as_ref().is_none_or(|old| old["oracle"] != file["oracle"]) {
                     self.setup_start = self.trials.len();
@@ -47,17 +44,49 @@ impl Study {
                 self.trials.push(Trial::new(opening, at));
             }
             Event::Observed { trial, metrics } => {
-                self.trial_mut(trial)?;
-                self.arrive(trial);
+                let known = self.trial_mut(trial)?;
+                known.late |= matches!(known.status, Status::InDoubt | Status::Lost | Status::Cancelled);
+                known.metrics.extend(metrics);
+                self.close(trial, Status::Observed, None, at);
+            }
+            Event::Progressed { trial, metrics, achieved } => {
                 let trial = self.trial_mut(trial)?;
-                trial.late = trial.status != Status::Pending;
-                trial.metrics = metrics;
-                trial.mark(Status::Observed, None, at);
+                trial.metrics.extend(metrics);
+                trial.achieved.extend(achieved);
+            }
+            Event::Reached { trial, step, value } => self.trial_mut(trial)?.rungs.push((step, value)),
+            Event::Amended { trial, metrics, achieved, reason } => {
+                let (known, has_result) = (self.trial_mut(trial)?, !metrics.is_empty());
+                known.amendments.push(Amendment { was: known.metrics.clone(), reason });
+                known.metrics.extend(metrics);
+                known.achieved.extend(achieved);
+                self.fits = Default::default();
+                if has_result {
+                    self.close(trial, Status::Observed, None, at);
+                }
+            }
+            Event::Imported { trial, row, config, achieved, metrics, has_failed, outside } => {
+                let reason = Some(format!("row {row}"));
+                self.apply(
+                    at,
+                    Event::Opened(Opening {
+                        trial,
+                        config,
+                        source: Source::Import,
+                        reason,
+                        expected: None,
+                        dispatch: false,
+                    }),
+                )?;
+                let known = self.trial_mut(trial)?;
+                (known.achieved, known.metrics, known.outside) = (achieved, metrics, outside);
+                self.close(trial, if has_failed { Status::Failed } else { Status::Observed }, None, at);
             }
             Event::Marked { trial, status, cause } => {
-                self.trial_mut(trial)?.mark(status, cause, at);
-                if status == Status::Failed {
-                    self.arrive(trial);
+                self.trial_mut(trial)?;
+                self.close(trial, status, cause, at);
+                if status == Status::Retracted {
+                    self.fits = Default::default();
                 }
                 self.revision += u64::from(status == Status::Cancelled);
             }
@@ -72,15 +101,25 @@ impl Study {
                 self.setup_start = self.trials.len();
             }
 
-            Event::Offered { trial, attempt: id, slot } => {
-                let attempt =
-                    Attempt { id, slot, phase: Phase::Offered, confirmed_at: None, ended_at: None, outcome: None };
+            Event::Offered { trial, attempt: id, slot, round } => {
+                let round = round.unwrap_or_else(|| id.clone());
+                let attempt = Attempt {
+                    id,
+                    slot,
+                    phase: Phase::Offered,
+                    round,
+                    released: false,
+                    confirmed_at: None,
+                    ended_at: None,
+                    outcome: None,
+                };
                 self.trial_mut(trial)?.attempts.push(attempt);
             }
             Event::Confirmed { trial, attempt } => {
                 let attempt = self.attempt_mut(trial, &attempt)?;
                 (attempt.phase, attempt.confirmed_at) = (Phase::Running, Some(at));
             }
+            Event::Vacated { trial, attempt } => self.attempt_mut(trial, &attempt)?.released = true,
             Event::Doubted { trial, attempt } => self.attempt_mut(trial, &attempt)?.phase = Phase::Silent,
             Event::Recovered { trial, attempt } => self.attempt_mut(trial, &attempt)?.phase = Phase::Running,
             Event::Ended { trial, attempt, outcome } => {
@@ -135,9 +174,34 @@ impl Study {
         Some(())
     }
 
-    fn arrive(&mut self, trial: TrialId) {
-        self.arrivals.push(trial);
-        self.steering.narrowed_results += usize::from(!self.spec.focus.is_empty());
+    fn edit(&mut self, edit: Edit) {
+        if matches!(edit, Edit::Objectives(_) | Edit::Kernel(_) | Edit::Strategy(_) | Edit::Space { .. }) {
+            self.fits = Default::default();
+        }
+        if let Edit::Space { so_far, .. } = &edit {
+            self.trials.iter_mut().for_each(|trial| trial.config.extend(so_far.clone()));
+        }
+        let moves_the_edge = matches!(edit, Edit::Space { .. } | Edit::Rules(_));
+        self.spec.apply(edit);
+        self.revision += 1;
+        if moves_the_edge {
+            let is_outside = self.spec.outside_test();
+            self.trials.iter_mut().for_each(|trial| trial.outside = is_outside(&trial.config));
+        }
+    }
+
+    /// Changes a known trial's status. Its first result counts as an arrival.
+    fn close(&mut self, trial: TrialId, status: Status, cause: Option<String>, at: Timestamp) {
+        let is_result =
+            |status| matches!(status, Status::Observed | Status::Failed | Status::Stopped | Status::Retracted);
+        let known = &mut self.trials[trial - 1];
+        if is_result(status) && !is_result(known.status) {
+            self.arrivals.push(trial);
+            self.steering.narrowed_results += usize::from(!self.spec.focus.is_empty());
+        }
+        if status != known.status {
+            known.mark(status, cause, at);
+        }
     }
 
     fn trial_mut(&mut self, id: TrialId) -> Option<&mut Trial> {

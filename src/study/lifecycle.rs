@@ -61,6 +61,15 @@ impl Draft<'_> {
         points.map(open).collect()
     }
 
+    /// Makes edits that depend on each other, if together they leave a sound spec.
+    pub fn edit_checked(&mut self, edits: Vec<Edit>, by: Source) -> Result<()> {
+        let mut spec = self.spec.clone();
+        edits.iter().for_each(|edit| spec.apply(edit.clone()));
+        spec.check()?;
+        edits.into_iter().for_each(|edit| self.edit(edit, by));
+        Ok(())
+    }
+
     pub fn edit(&mut self, edit: Edit, by: Source) {
         self.record(Event::Edited { edit, by });
     }
@@ -71,10 +80,15 @@ impl Draft<'_> {
 
     /// Stores a result, whatever has become of its trial.
     pub fn receive(&mut self, trial: TrialId, metrics: Metrics) -> Arrival {
-        let arrival = match self.trials[trial - 1].status {
-            Status::Pending => Arrival::OnTime,
+        let known = &self.trials[trial - 1];
+        let is_new = |name: &String| !known.metrics.contains_key(name);
+        let is_addition = metrics.keys().any(is_new)
+            && metrics.iter().all(|(name, value)| known.metrics.get(name).is_none_or(|old| old == value));
+        let arrival = match known.status {
+            Status::Observed if is_addition => Arrival::OnTime,
+            Status::Pending | Status::Stopped => Arrival::OnTime,
             Status::InDoubt | Status::Lost | Status::Cancelled => Arrival::Late,
-            Status::Observed | Status::Failed => return self.keep_aside(trial, metrics),
+            Status::Observed | Status::Failed | Status::Retracted => return self.keep_aside(trial, metrics),
         };
         self.record(Event::Observed { trial, metrics });
         arrival
@@ -82,7 +96,11 @@ impl Draft<'_> {
 
     pub fn keep_aside(&mut self, trial: TrialId, metrics: Metrics) -> Arrival {
         let known = &self.trials[trial - 1];
-        if known.metrics == metrics || known.kept_aside.contains(&metrics) {
+        let is_within = |old: &Metrics| metrics.iter().all(|(name, value)| old.get(name) == Some(value));
+        if is_within(&known.metrics)
+            || known.amendments.iter().any(|amendment| is_within(&amendment.was))
+            || known.kept_aside.contains(&metrics)
+        {
             return Arrival::Repeated;
         }
         self.record(Event::KeptAside { trial, metrics });

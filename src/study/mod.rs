@@ -5,9 +5,11 @@ mod draft;
 mod event;
 mod fold;
 mod lifecycle;
+mod progress;
 mod slots;
 mod spec;
 mod steering;
+mod task;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -20,12 +22,13 @@ pub use attempt::{Attempt, AttemptId, Ending, Job, Outcome, Phase};
 pub use draft::Draft;
 pub use event::{Event, Record};
 pub use lifecycle::{Arrival, check_metrics};
+pub use progress::{EarlyStopping, Progress};
 pub use slots::{Holder, Presence, SlotState, SlotView};
-pub use spec::{Edit, MAX_BUDGET, Spec, check_budget};
+pub use spec::{Edit, MAX_BUDGET, Shared, Spec, check_budget};
 pub use steering::{Charter, Instruction, Role, Steering, Usage};
-pub use trial::{Opening, Source, Status, Trial, TrialId};
+pub use trial::{Amendment, Opening, Source, Status, Trial, TrialId};
 
-use crate::engine::{Fits, Observation, Task, pareto};
+use crate::engine::{Fits, pareto};
 use crate::space::Region;
 
 /// Milliseconds since 1970, UTC.
@@ -100,7 +103,7 @@ impl Study {
         self.trials.iter().flat_map(|trial| trial.attempts.iter().map(move |attempt| (trial, attempt)))
     }
 
-    /// The attempts that occupy a slot.
+    /// The attempts that a run has to wait for.
     pub fn live(&self) -> impl Iterator<Item = (&Trial, &Attempt)> {
         self.attempts().filter(|(_, attempt)| attempt.is_live())
     }
@@ -124,9 +127,11 @@ impl Study {
         self.spec.budget.map_or(u64::MAX, |budget| budget.saturating_sub(self.spent()))
     }
 
-    /// The observed trials that meet every constraint, with their losses.
+    /// The observed trials within the space that meet every constraint, with their losses.
     pub fn feasible(&self) -> impl Iterator<Item = (&Trial, Vec<f64>)> {
-        let feasible = self.with_status(Status::Observed).filter(|trial| self.spec.constraints.hold(&trial.metrics));
+        let feasible = self
+            .with_status(Status::Observed)
+            .filter(|trial| !trial.outside && self.spec.constraints.hold(&trial.metrics));
         feasible.filter_map(|trial| Some((trial, self.spec.objectives.losses(&trial.metrics)?)))
     }
 
@@ -144,36 +149,5 @@ impl Study {
         let ties =
             |index: usize| (index..trials.len()).filter(|&other| losses[other] == losses[index]).collect::<Vec<_>>();
         pareto::front(&losses).into_iter().flat_map(ties).map(|index| trials[index]).collect()
-    }
-
-    /// The engine's view of the study.
-    pub fn task(&self) -> Task {
-        let spec = &self.spec;
-        let mut task = Task {
-            space: spec.space.clone(),
-            objectives: spec.objectives.clone(),
-            constraints: spec.constraints.clone(),
-            settings: spec.settings.clone(),
-            seed: spec.seed,
-            ordinal: self.trials.len() as u64,
-            budget: spec.budget,
-            spent: self.spent(),
-            observed: Vec::new(),
-            pending: Vec::new(),
-            failed: Vec::new(),
-            lost: Vec::new(),
-            fits: self.fits.clone(),
-        };
-        for trial in &self.trials {
-            let point = spec.space.encode(&trial.config);
-            match trial.status {
-                Status::Observed => task.observed.push(Observation { point, metrics: trial.metrics.clone() }),
-                Status::Pending | Status::InDoubt => task.pending.push(point),
-                Status::Failed => task.failed.push(point),
-                Status::Lost | Status::Cancelled if trial.costs_budget() || trial.rejected => task.lost.push(point),
-                Status::Lost | Status::Cancelled => {}
-            }
-        }
-        task
     }
 }

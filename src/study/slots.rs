@@ -43,7 +43,7 @@ pub struct SlotView {
 
 impl Study {
     pub fn slots(&self, presence: &BTreeMap<String, Presence>) -> Vec<SlotView> {
-        let unfinished = self.attempts().filter(|(_, attempt)| attempt.phase != Phase::Ended);
+        let unfinished = self.attempts().filter(|(_, attempt)| attempt.phase != Phase::Ended && !attempt.released);
         let jobs: BTreeMap<_, _> = unfinished.map(|(trial, attempt)| (&attempt.slot, (trial, attempt))).collect();
         let mut names: Vec<&String> = presence.keys().chain(self.holds.keys()).chain(jobs.keys().copied()).collect();
         names.sort_by_key(|name| (name.len(), *name));

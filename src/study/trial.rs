@@ -17,6 +17,9 @@ crate::named!(Status as "status" {
     InDoubt = "in_doubt",
     Lost = "lost",
     Cancelled = "cancelled",
+    /// Early, for being behind.
+    Stopped = "stopped",
+    Retracted = "retracted",
 });
 
 crate::named!(
@@ -25,6 +28,7 @@ crate::named!(
         Engine = "engine",
         Person = "person",
         Agent = "agent",
+        Import = "import",
     }
 );
 
@@ -58,6 +62,13 @@ pub struct Trial {
     /// Why it failed, was lost or cancelled, or is in doubt.
     pub cause: Option<String>,
     pub metrics: Metrics,
+    /// The settings that were really reached, where they are known.
+    pub achieved: Config,
+    pub amendments: Vec<Amendment>,
+    /// The first objective at each step where trials are compared.
+    pub rungs: Vec<(f64, f64)>,
+    /// It lies outside the space or its rules, as they are now.
+    pub outside: bool,
     /// Its result came after it was closed or doubted.
     pub late: bool,
     /// Results that came after it was closed, and were not adopted.
@@ -69,11 +80,18 @@ pub struct Trial {
     pub closed_at: Option<Timestamp>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Amendment {
+    pub was: Metrics,
+    pub reason: String,
+}
+
 impl Trial {
     pub(super) fn new(opening: Opening, opened_at: Timestamp) -> Self {
         let Opening { trial: id, config, source, reason, expected, dispatch } = opening;
         let (cause, metrics, late, kept_aside, void, attempts, closed_at, approved, rejected) = Default::default();
         let status = Status::Pending;
+        let (achieved, amendments, rungs, outside) = Default::default();
         Self {
             id,
             config,
@@ -92,6 +110,10 @@ impl Trial {
             expected,
             approved,
             rejected,
+            achieved,
+            amendments,
+            rungs,
+            outside,
         }
     }
 
@@ -116,12 +138,17 @@ impl Trial {
     }
 
     pub fn costs_budget(&self) -> bool {
-        self.status != Status::Cancelled || (!self.void && self.starts() > 0)
+        self.source != Source::Import && (self.status != Status::Cancelled || (!self.void && self.starts() > 0))
     }
 
     /// The form in which every interface shows a trial.
     pub fn view(&self) -> Value {
-        let flags = [("late", self.late), ("conflict", !self.kept_aside.is_empty())];
+        let flags = [
+            ("late", self.late),
+            ("conflict", !self.kept_aside.is_empty()),
+            ("amended", !self.amendments.is_empty()),
+            ("outside_space", self.outside),
+        ];
         let flags: Vec<&str> = flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect();
         let last = self.attempts.last();
         let outcome = last.and_then(|attempt| attempt.outcome.as_ref());
@@ -134,6 +161,8 @@ impl Trial {
             "status": self.status,
             "config": self.config,
             "metrics": self.metrics,
+            "achieved": (!self.achieved.is_empty()).then_some(&self.achieved),
+            "amendments": (!self.amendments.is_empty()).then_some(&self.amendments),
             "source": self.source,
             "reason": self.reason,
             "cause": self.cause,

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-pub use number::Decimal;
+pub use number::{Decimal, is_number};
 
 pub const MAX_BYTES: u64 = 64 << 20;
 /// How far down a header may lie.

@@ -29,6 +29,10 @@ fn read(cell: &str, decimal: Decimal) -> Option<f64> {
     plain.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
+pub fn is_number(cell: &str) -> bool {
+    read(cell, Decimal::Point).or(read(cell, Decimal::Comma)).is_some()
+}
+
 /// The one mark that the cells which can be read only one way agree on.
 fn evidence<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Decimal> {
     let mut marks = cells.filter(|cell| cell.contains(['.', ','])).filter_map(|cell| {
@@ -70,7 +74,7 @@ impl Table {
                     None if self.separator == b',' && cell.contains('.') => point,
                     None => {
                         let cause = format!(
-                            "`{cell}` could be {point} or {comma}; write it with another number of decimals, or without a mark"
+                            "`{cell}` could be {point} or {comma}; write it with another number of decimals, or give `import` --decimal point or comma"
                         );
                         return Err(self.fault(row, column, cause));
                     }

@@ -1,8 +1,11 @@
 //! Every verb, with its flags and its help.
 
 use super::Action::{Ask, Create, Events, Probe, Read, Write};
-use super::Kind::{Integer, List, Number, Object, OneOf, Switch, SwitchOrObject, Text};
-use super::{Action, Flag, Kind, Verb, control, probes, propose, reconfigure, results, steering};
+use super::Kind::{File, Integer, List, Number, Object, OneOf, Switch, SwitchOrObject, Text};
+use super::{
+    Action, Flag, Kind, Verb, control, corrections, export, import, landscape, probes, propose, reconfigure, results,
+    steering,
+};
 use crate::engine::{Acqf, Profile, Strategy};
 use crate::study::Status;
 
@@ -20,8 +23,12 @@ const BY_CONFIG: Flag =
 const METRICS: Flag = required("metrics", Object, "Measured values, by metric name");
 const OBJECTIVES: Flag = required("objectives", Object, "One to four metrics, each `minimize` or `maximize`");
 const CONSTRAINTS: Flag =
-    required("constraints", List, "Limits on results, each a `metric` with `lower`, `upper` or both");
-const CONFIGS: Flag = required("configs", List, "The settings to ask about");
+    required("constraints", List("object"), "Limits on results, each a `metric` with `lower`, `upper` or both");
+const ACHIEVED: Flag = optional("achieved", Object, "The settings that were really reached, where they differ");
+const RULES: Flag =
+    optional("rules", List("string"), "Such as `a + 2*b <= 1` or `not (base == 'KOH' and solvent == 'EtOAc')`");
+const WHY: Flag = required("reason", Text, "Why");
+const CONFIGS: Flag = required("configs", List("object"), "The settings to ask about");
 const ACQF: Flag = required("acqf", OneOf(Acqf::NAMES), "The acquisition function");
 const BETA: Flag =
     optional("beta", Number, "For `ucb`: how far to explore. The bound lies √beta deviations out (default 2)");
@@ -51,6 +58,8 @@ pub static CATALOGUE: &[Verb] = &[
             Flag { required: false, ..CONSTRAINTS },
             Flag { required: false, ..ACQF },
             BETA,
+            RULES,
+            optional("pool", File, "A CSV of the allowed candidates"),
             optional("seed", Integer, "Makes the proposals repeatable (default: random)"),
             optional("budget", Integer, "How many experiments to run (default: no limit)"),
             optional("context", Text, "What you know of the problem, in plain words"),
@@ -78,6 +87,7 @@ pub static CATALOGUE: &[Verb] = &[
         flags: &[
             required("config", Object, "A value for every parameter"),
             Flag { required: false, ..METRICS },
+            ACHIEVED,
             optional("reason", Text, "Why these settings"),
             optional("replicate", Switch, "Repeat an earlier trial on purpose. Only a model has to say so"),
             DISPATCH,
@@ -88,8 +98,8 @@ pub static CATALOGUE: &[Verb] = &[
     Verb {
         name: "observe",
         group: "Propose and evaluate",
-        summary: "Record the result of an open trial",
-        flags: &[TRIAL, BY_CONFIG, METRICS],
+        summary: "Record the result of an open trial, or add metrics that came later",
+        flags: &[TRIAL, BY_CONFIG, METRICS, ACHIEVED],
         example: r#"--config '{"x":1.5}' --metrics '{"loss":0.42}'"#,
         action: Write(results::observe),
     },
@@ -124,6 +134,59 @@ pub static CATALOGUE: &[Verb] = &[
         flags: &[TRIAL, BY_CONFIG, required("as", OneOf(results::Settlement::NAMES), "What to do with it")],
         example: "--trial 3 --as rerun",
         action: Write(results::settle),
+    },
+    Verb {
+        name: "amend",
+        group: "Correct, import and export",
+        summary: "Correct a result. The history keeps both",
+        flags: &[TRIAL, BY_CONFIG, Flag { required: false, ..METRICS }, ACHIEVED, WHY],
+        example: r#"--trial 3 --metrics '{"yield":91.0}' --reason 'typed as 910'"#,
+        action: Write(corrections::amend),
+    },
+    Verb {
+        name: "retract",
+        group: "Correct, import and export",
+        summary: "Withdraw a result, so that it teaches nothing",
+        flags: &[TRIAL, BY_CONFIG, WHY],
+        example: "--trial 3 --reason 'the wrong vial'",
+        action: Write(corrections::retract),
+    },
+    Verb {
+        name: "import",
+        group: "Correct, import and export",
+        summary: "Add earlier results from a spreadsheet: all or nothing, once, and at no cost to the budget",
+        flags: &[
+            required("csv", File, "The table"),
+            optional("map", Object, "The parameter or metric in each column whose name differs"),
+            optional("skip", List("integer"), "The numbers of rows to leave out"),
+            optional("decimal", OneOf(&["point", "comma"]), "The decimal mark, if the file does not show it"),
+            optional("dry_run", Switch, "Only say what would happen"),
+        ],
+        example: r#"--csv march.csv --map '{"Yield (%)":"yield_pct"}' --dry-run"#,
+        action: Write(import::import),
+    },
+    Verb {
+        name: "export",
+        group: "Correct, import and export",
+        summary: "The trials as CSV. On the command line, `--csv FILE` says where it goes",
+        flags: &[],
+        example: "--csv trials.csv",
+        action: Read(export::export),
+    },
+    Verb {
+        name: "set-space",
+        group: "Reconfigure",
+        summary: "Change or add parameters, or replace the rules. All results stay",
+        flags: &[
+            optional(
+                "space",
+                Object,
+                "The new definitions. A level that is left out is retired, and a new parameter needs `so_far`, its value until now",
+            ),
+            RULES,
+        ],
+        example: r#"--space '{"ligand":{"kind":"choice","values":["XPhos","SPhos"]}}'"#,
+        action: Write(reconfigure::set_space),
     },
     Verb {
         name: "set-bounds",
@@ -182,7 +245,7 @@ pub static CATALOGUE: &[Verb] = &[
         group: "Reconfigure",
         summary: "Choose how the engine searches",
         flags: &[required("strategy", OneOf(Strategy::NAMES), "The strategy")],
-        example: "--strategy gp",
+        example: "--strategy turbo",
         action: Write(reconfigure::set_strategy),
     },
     Verb {
@@ -220,6 +283,18 @@ pub static CATALOGUE: &[Verb] = &[
         flags: &[],
         example: "",
         action: Probe(probes::diagnostics),
+    },
+    Verb {
+        name: "landscape",
+        group: "Probe",
+        summary: "The model's picture, for plotting: held-out predictions, and slices and a surface through the best trial",
+        flags: &[
+            optional("metric", Text, "Default: the first objective"),
+            optional("x", Text, "A parameter of the surface (default: the most important)"),
+            optional("y", Text, "The other"),
+        ],
+        example: "--x temperature_C --json",
+        action: Probe(landscape::landscape),
     },
     Verb {
         name: "incumbent",

@@ -1,9 +1,10 @@
 //! `create`: a study's first specification.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{Request, reconfigure};
+use crate::space::Pool;
 use crate::study::{Spec, check_budget};
 
 /// `default_seed` is used unless the request has one.
@@ -14,7 +15,13 @@ pub fn spec(request: &Request, default_seed: u64) -> Result<Spec> {
     spec.budget = request.get("budget")?.map(check_budget).transpose()?;
     spec.context = request.get("context")?.unwrap_or_default();
     spec.apply(reconfigure::acqf_edit(&spec, request)?);
-    Ok(spec)
+    spec.rules = request.get("rules")?.unwrap_or_default();
+    spec.pool = request
+        .get::<String>("pool")?
+        .map(|text| Pool::read(&text, &spec.space).context("--pool"))
+        .transpose()?
+        .map(Into::into);
+    spec.check().map(|()| spec)
 }
 
 impl Spec {
@@ -29,12 +36,31 @@ impl Spec {
             "is_moo": self.objectives.len() > 1,
             "bounds": self.bounds.iter().chain(&self.focus).collect::<indexmap::IndexMap<_, _>>(),
             "strategy": self.settings.strategy,
-            "kernel": self.settings.kernel.unwrap_or_default(),
+            "kernel": self.settings.kernel,
             "budget": self.budget,
             "seed": self.seed,
         });
         if self.acqf() == crate::engine::Acqf::Ucb {
             view["beta"] = self.settings.beta().into();
+        }
+        let optional = [
+            ("rules", json!(self.rules)),
+            ("pool", json!(self.pool.as_deref().map(Pool::summary))),
+            ("shared", json!(self.shared)),
+            ("early_stopping", json!(self.early_stopping)),
+        ];
+        optional
+            .into_iter()
+            .filter(|(_, value)| !value.is_null() && *value != json!([]))
+            .for_each(|(key, value)| view[key] = value);
+        // The numbers themselves would swamp every reply.
+        for descriptors in view["space"]
+            .as_object_mut()
+            .into_iter()
+            .flatten()
+            .filter_map(|(_, parameter)| parameter.get_mut("descriptors"))
+        {
+            *descriptors = true.into();
         }
         if !self.focus.is_empty() {
             view["bounds_of_a_person"] = json!(self.bounds);

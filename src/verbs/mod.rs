@@ -3,7 +3,11 @@
 
 mod catalogue;
 mod control;
+mod corrections;
 mod create;
+mod export;
+mod import;
+mod landscape;
 mod probes;
 mod propose;
 mod reconfigure;
@@ -57,7 +61,10 @@ pub enum Kind {
     Number,
     Switch,
     Object,
-    List,
+    /// Of this JSON type.
+    List(&'static str),
+    /// A file's contents. The command line takes its path.
+    File,
     /// Alone, or with an object.
     SwitchOrObject,
 }

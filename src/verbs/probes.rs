@@ -100,6 +100,6 @@ pub fn diagnostics(study: &Study, _: &Request, fitter: Fitter) -> Result<Reply> 
     let (first, others) = surrogate.models.split_first().expect("an objective");
     let others: Map<_, _> =
         others.iter().map(|model| (model.metric.clone(), json!(model.diagnostics(&task)))).collect();
-    let rest = json!({"kernel": task.settings.kernel.unwrap_or_default(), "other_metrics": others});
+    let rest = json!({ "other_metrics": others});
     Ok(Reply::new(merged(merged(json!({"objective": first.metric}), first.diagnostics(&task)), rest)))
 }

@@ -4,13 +4,17 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::{Actor, Reply, Request, merged};
+use super::{Actor, Reply, Request, decode, merged};
 use crate::engine::{Acqf, Constraints, Metrics, Objectives};
-use crate::space::{Region, listed};
+use crate::space::{Region, listed, take_so_far};
 use crate::study::{Draft, Edit, Event, Spec, Status, Study, check_budget};
 
 fn apply(draft: &mut Draft, request: &Request, edit: Edit) -> Reply {
     draft.edit(edit, request.actor.source());
+    summary(draft)
+}
+
+fn summary(draft: &Draft) -> Reply {
     Reply::new(merged(draft.spec.view(), json!({"observed": draft.with_status(Status::Observed).count()})))
 }
 
@@ -46,7 +50,25 @@ pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
             "your last bounds stalled the search, and the engine is trying the rest of the space first"
         );
     }
-    Ok(apply(draft, request, if is_a_limit { Edit::Bounds(bounds) } else { Edit::Focus(bounds) }))
+    draft.edit_checked(
+        vec![if is_a_limit { Edit::Bounds(bounds) } else { Edit::Focus(bounds) }],
+        request.actor.source(),
+    )?;
+    Ok(summary(draft))
+}
+
+pub fn set_space(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    let mut edits = Vec::new();
+    if let Some(mut written) = request.get("space")? {
+        let so_far = take_so_far(&mut written);
+        let changed = decode(Value::Object(written)).and_then(|changes| draft.spec.space.changed(changes, &so_far));
+        let (space, so_far) = changed.context("--space")?;
+        edits.push(Edit::Space { space, so_far });
+    }
+    edits.extend(request.get("rules")?.map(Edit::Rules));
+    ensure!(!edits.is_empty(), "give --space, --rules or both");
+    draft.edit_checked(edits, request.actor.source())?;
+    Ok(summary(draft))
 }
 
 pub(super) fn acqf_edit(spec: &Spec, request: &Request) -> Result<Edit> {

@@ -14,7 +14,8 @@ impl Flag {
             Kind::Integer => "N",
             Kind::Number => "NUMBER",
             Kind::Switch => "",
-            Kind::Object | Kind::List | Kind::SwitchOrObject => "JSON",
+            Kind::File => "FILE",
+            Kind::Object | Kind::List(_) | Kind::SwitchOrObject => "JSON",
         }
     }
 

@@ -32,6 +32,8 @@ impl Request {
         let given = flags.into_iter().filter(|(_, value)| !value.is_null());
         let flags: Map<String, Value> = given.map(|(name, value)| (name.replace('-', "_"), value)).collect();
         for (name, value) in &flags {
+            let is_file = verb.flags.iter().any(|flag| flag.name == name && flag.kind == super::Kind::File);
+            let limit = if is_file { 2 * crate::tables::MAX_BYTES as usize } else { MAX_TEXT };
             let known = || verb.flags.iter().map(|flag| flag.name);
             ensure!(
                 known().any(|known| known == name),
@@ -40,8 +42,8 @@ impl Request {
                 listed(known())
             );
             ensure!(
-                value.as_str().is_none_or(|text| text.len() <= MAX_TEXT),
-                "--{name} is longer than {MAX_TEXT} bytes; shorten it"
+                value.as_str().is_none_or(|text| text.len() <= limit),
+                "--{name} is longer than {limit} bytes; shorten it"
             );
         }
         if let Some(flag) = verb.flags.iter().find(|flag| flag.required && !flags.contains_key(flag.name)) {

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::{Actor, Reply, Request, steering::check_commit};
 use crate::engine::Metrics;
-use crate::space::listed;
-use crate::study::{Arrival, Draft, Source, Status, Study, Trial, TrialId, check_metrics};
+use crate::space::{Config, listed};
+use crate::study::{Arrival, Draft, Event, Source, Status, Study, Trial, TrialId, check_metrics};
 
 crate::named!(Settlement as "settlement" { Lost = "lost", Rerun = "rerun" });
 
@@ -20,7 +20,7 @@ pub(super) fn target<'a>(study: &'a Study, request: &Request, preferences: &[&[S
     let trial = match (request.get("trial")?, request.get::<serde_json::Value>("config")?) {
         (Some(id), None) => study.trial(id),
         (None, Some(_)) => {
-            let config = request.config(space);
+            let config = request.need("config").and_then(|config| space.recorded(&config));
             let matching = |statuses: &&[Status]| {
                 let config = config.as_ref().ok()?;
                 study.trials.iter().find(|trial| statuses.contains(&trial.status) && space.same(&trial.config, config))
@@ -57,12 +57,13 @@ fn open_target(study: &Study, request: &Request) -> Result<TrialId> {
 }
 
 /// The request's metrics, and a warning for each of the study's that is missing.
-fn metrics(study: &Study, request: &Request) -> Result<Option<(Metrics, Vec<String>)>> {
+fn metrics(study: &Study, request: &Request, earlier: &Metrics) -> Result<Option<(Metrics, Vec<String>)>> {
     let Some(written) = request.get("metrics")? else { return Ok(None) };
     let metrics = check_metrics(&written)
         .map_err(|error| anyhow::anyhow!("--metrics: {error}; leave out what was not measured, or use `fail`"))?;
     let wanted = study.spec.metrics();
-    let missing: Vec<_> = wanted.iter().filter(|metric| !metrics.contains_key(**metric)).collect();
+    let missing: Vec<_> =
+        wanted.iter().filter(|metric| !metrics.contains_key(**metric) && !earlier.contains_key(**metric)).collect();
     ensure!(
         missing.len() < wanted.len(),
         "--metrics has none of the study's metrics ({}), only: {}",
@@ -73,9 +74,29 @@ fn metrics(study: &Study, request: &Request) -> Result<Option<(Metrics, Vec<Stri
     Ok(Some((metrics, warnings)))
 }
 
+pub(super) fn achieved(study: &Study, request: &Request) -> Result<Config> {
+    let space = &study.spec.space;
+    let check = |(name, value): (String, _)| {
+        Ok((name.clone(), space.parameter(space.axis(&name)?).reached(&value).with_context(|| format!("`{name}`"))?))
+    };
+    request
+        .get::<Config>("achieved")?
+        .unwrap_or_default()
+        .into_iter()
+        .map(check)
+        .collect::<Result<_>>()
+        .context("--achieved")
+}
+
+fn note_achieved(draft: &mut Draft, trial: TrialId, achieved: Config) {
+    if !achieved.is_empty() {
+        draft.record(Event::Progressed { trial, metrics: Metrics::new(), achieved });
+    }
+}
+
 pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let space = &draft.spec.space;
-    let (config, result) = (request.config(space)?, metrics(draft, request)?);
+    let (config, result) = (request.config(space)?, metrics(draft, request, &Metrics::new())?);
     let dispatch = if request.actor == Actor::Person {
         request.is_on("dispatch")?
     } else {
@@ -83,11 +104,14 @@ pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
     };
     ensure!(!(dispatch && result.is_some()), "--dispatch runs the experiment, so it takes no --metrics");
     let mut warnings = Vec::new();
-    if !draft.spec.region().contains(&space.encode(&config)) {
-        let outside = format!("the config is outside the active bounds {}", json!(draft.spec.bounds));
-        ensure!(!dispatch, "{outside}; widen them with `set-bounds` first");
-        warnings.push(outside);
+    if let Some(objection) = draft.spec.objection(&config) {
+        ensure!(
+            !dispatch && draft.spec.broken_rule(&config).is_none(),
+            "{objection}; change it, or the study. `import` takes results from outside"
+        );
+        warnings.push(objection);
     }
+    let achieved = achieved(draft, request)?;
     if let Some(twin) = draft.trials.iter().find(|trial| trial.is_open() && space.same(&trial.config, &config)) {
         warnings.push(format!("trial {} has the same config and is still open; this one is a replicate", twin.id));
     }
@@ -96,6 +120,7 @@ pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
         warnings.push(format!("this trial is past the budget{waits}"));
     }
     let trial = draft.open(config, request.actor.source(), request.get("reason")?, dispatch);
+    note_achieved(draft, trial, achieved);
     if let Some((metrics, missing)) = result {
         draft.receive(trial, metrics);
         warnings.extend(missing);
@@ -104,16 +129,25 @@ pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
 }
 
 pub fn observe(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let trial = target(draft, request, &[OPEN, &[Status::Lost, Status::Cancelled, Status::Failed]])?;
-    let (trial, was) = (trial.id, trial.status);
-    let (metrics, missing) = metrics(draft, request)?.context("--metrics is missing")?;
-    let warning = match draft.receive(trial, metrics) {
+    let given: serde_json::Map<_, _> = request.need("metrics")?;
+    // A config may also mean an observed trial, if these are metrics that it has been waiting for.
+    let awaits = |trial: &&Trial| given.keys().all(|metric| !trial.metrics.contains_key(metric));
+    let known = target(draft, request, &[OPEN, &[Status::Lost, Status::Cancelled, Status::Failed]])
+        .or_else(|error| target(draft, request, &[&[Status::Observed]]).ok().filter(awaits).ok_or(error))?;
+    let (trial, was) = (known.id, known.status);
+    let ((metrics, missing), achieved) =
+        (metrics(draft, request, &known.metrics)?.context("--metrics is missing")?, achieved(draft, request)?);
+    let arrival = draft.receive(trial, metrics);
+    if arrival != Arrival::KeptAside && draft.trials[trial - 1].achieved != achieved {
+        note_achieved(draft, trial, achieved);
+    }
+    let warning = match arrival {
         Arrival::OnTime => None,
         Arrival::Late => Some(format!("trial {trial} was {was}, so its result is flagged as late")),
         Arrival::Repeated => Some(format!("trial {trial} has this result already; nothing changed")),
-        Arrival::KeptAside => {
-            Some(format!("trial {trial} was {was} already, so this result is kept aside and flagged"))
-        }
+        Arrival::KeptAside => Some(format!(
+            "trial {trial} was {was} already, so this result is kept aside and flagged; `amend` makes it count"
+        )),
     };
     Ok(reply(draft, trial).warn(missing).warn(warning))
 }

@@ -43,7 +43,7 @@ impl Actor {
     fn may_use(self, flag: &Flag) -> bool {
         match self {
             Self::Person => flag.name != "replicate",
-            Self::Agent { .. } => !["dispatch", "metrics"].contains(&flag.name),
+            Self::Agent { .. } => !["dispatch", "metrics", "achieved"].contains(&flag.name),
             Self::Client => flag.name != "dispatch",
         }
     }
@@ -56,13 +56,13 @@ impl Actor {
     pub fn schema(self, verb: &Verb) -> Value {
         let property = |flag: &Flag| {
             let mut schema = match flag.kind {
-                Kind::Text => json!({"type": "string"}),
+                Kind::Text | Kind::File => json!({"type": "string"}),
                 Kind::OneOf(names) => json!({"type": "string", "enum": names}),
                 Kind::Integer => json!({"type": "integer", "minimum": 0}),
                 Kind::Number => json!({"type": "number"}),
                 Kind::Switch => json!({"type": "boolean"}),
                 Kind::Object => json!({"type": "object"}),
-                Kind::List => json!({"type": "array", "items": {"type": "object"}}),
+                Kind::List(items) => json!({"type": "array", "items": {"type": items}}),
                 Kind::SwitchOrObject => json!({"anyOf": [{"type": "boolean"}, {"type": "object"}]}),
             };
             schema["description"] = flag.help.into();

@@ -73,11 +73,10 @@ pub(super) fn check_commit(study: &Study, request: &Request, config: &Config) ->
     ensure!(has_reason || !dispatch, "`reason` is missing; say why you chose these settings");
     ensure!(study.budget_left() > 0, "the budget is spent");
     let point = space.encode(config);
-    ensure!(
-        study.spec.region().contains(&point),
-        "the config is outside a person's bounds, {}; stay within them",
-        json!(study.spec.bounds)
-    );
+    study
+        .spec
+        .objection(config)
+        .map_or(Ok(()), |objection| Err(anyhow::anyhow!("{objection}; choose other settings")))?;
     if dispatch && study.discredited().is_some_and(|region| region.contains(&point)) {
         bail!(
             "the search stalled in the region that you had narrowed to, and the best result lies outside it; choose a point elsewhere"

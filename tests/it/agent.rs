@@ -235,7 +235,7 @@ fn a_kill_between_a_call_and_its_result_commits_nothing_twice() {
         drop(run);
         lab.run();
         assert_eq!((lab.runs(), crate::engine::distinct(&lab.trials())), (vec![1, 2, 3], 3));
-        assert_has(json!(model.heard()[1].results), "the host restarted");
+        assert_has(model.told(), "the host restarted");
         assert_has(model.told(), "trial 1 has these settings");
     }
 }

@@ -24,7 +24,7 @@ pub fn amqp_lab(broker: &Broker, budget: usize, settings: &str, script: &str) ->
     lab
 }
 
-fn worker_with(lab: &Lab, name: &str, spool: &str, command: &[&str]) -> Background {
+pub fn worker_with(lab: &Lab, name: &str, spool: &str, command: &[&str]) -> Background {
     let arguments = ["worker", "--lab", &lab_name(lab), "--name", name, "--spool", spool, "--heartbeat", "200ms"];
     lab.spawn(spool, lab.program(BINARY).args(arguments).args(command))
 }

@@ -77,3 +77,41 @@ fn a_module_imports_only_from_the_layers_above_it_in_the_architecture() {
         }
     }
 }
+
+/// Runs the shell blocks of a guide in a copy of its example.
+fn follow(guide: &str, example: &str, prepare: impl Fn(&mut Lab)) -> Lab {
+    let mut lab = Lab::new();
+    for file in std::fs::read_dir(repository("examples").join(example)).unwrap().map(Result::unwrap) {
+        std::fs::copy(file.path(), lab.path("").join(file.file_name())).unwrap();
+    }
+    prepare(&mut lab);
+    let text = std::fs::read_to_string(repository("docs").join(guide)).unwrap();
+    let script: String = text.split("```sh").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    let mut shell = lab.spawn("guide", lab.program("sh").args(["-ec", &script]));
+    assert!(shell.child.wait().unwrap().success(), "{}", lab.read("guide.out"));
+    lab
+}
+
+#[test]
+fn the_reaction_guide_works() {
+    let lab = follow("guide-reaction.md", "reaction", |_| {});
+    assert_eq!(lab.trials()[5]["metrics"]["yield_pct"], 81.0);
+    assert_has(lab.read("trials.csv"), "61.4");
+    let made = lab
+        .program("python3")
+        .arg(repository("examples/descriptors/from_smiles.py"))
+        .args(["ligands.csv", "ligand", "smiles"])
+        .output();
+    assert_eq!(String::from_utf8(made.unwrap().stdout).unwrap().replace('\r', ""), lab.read("descriptors.csv"));
+}
+
+#[test]
+fn the_tuning_guide_works() {
+    let lab = follow("guide-tuning.md", "early-stopping", |lab| {
+        crate::servers::SLURM.admit(lab);
+        lab.environment.push(("OMP_NUM_THREADS".into(), "1".into()));
+        lab.edit("budget = 30", "budget = 8");
+    });
+    assert!(number(&lab.get("incumbent")["metrics"]["loss"]) < 0.3);
+    assert_has(lab.get("events"), "it was behind");
+}

@@ -11,7 +11,7 @@ const MAX_FRONT: usize = 200;
 /// Feasible results, best first, or by layers of the Pareto front. With `denoised`, the model's
 /// estimates rank them and some runners-up are included.
 pub fn contenders<'a>(task: &'a Task, surrogate: &Surrogate, denoised: bool) -> Vec<&'a Observation> {
-    let feasible = task.observed.iter().filter(|seen| task.constraints.hold(&seen.metrics));
+    let feasible = task.observed.iter().filter(|seen| !seen.is_outside && task.constraints.hold(&seen.metrics));
     let measured: Vec<_> = feasible.filter_map(|seen| Some((seen, task.objectives.losses(&seen.metrics)?))).collect();
     if !denoised {
         return leading(measured, 1).into_iter().map(|(seen, _)| seen).collect();

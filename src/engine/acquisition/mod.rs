@@ -17,6 +17,7 @@ use super::search::Score;
 use super::warp::span;
 use super::{Acqf, Surrogate, Task, random};
 use crate::space::Point;
+pub use baseline::contenders;
 use caution::Caution;
 use utility::{Gain, Utility};
 
@@ -119,7 +120,7 @@ impl<'a> Acquisition<'a> {
         }
         let anchors: Vec<Point> =
             contenders.iter().copied().chain(task.best()).map(|seen| seen.point.clone()).collect();
-        let caution = surrogate.failures.as_ref().map(|failures| Caution::new(failures, &anchors));
+        let caution = surrogate.failures.as_ref().map(Caution::new);
         Ok(Self { acqf, draws, fantasies, terms, limits, caution, anchors })
     }
 
@@ -156,6 +157,7 @@ impl<'a> Acquisition<'a> {
                 let own: [_; super::goal::MAX_OBJECTIVES] =
                     std::array::from_fn(|objective| at(index * objectives + objective.min(objectives - 1), draw));
                 let gain = utility.gain(&own[..objectives]);
+let gain = self.caution.iter().fold(gain, |gain, caution| caution.with_curiosity(gain, own[0].1));
                 shares.push(term.offset + gain.value + chances(draw).iter().map(|chance| chance.value).sum::<f64>());
                 gains.push(gain);
             }

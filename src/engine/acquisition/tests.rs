@@ -75,6 +75,8 @@ fn the_noisy_acquisitions_match_monte_carlo() {
     let cases = [(json!({"a": "min"}), Acqf::NoisyLogEi), (json!({"a": "min", "b": "min"}), Acqf::Nehvi)];
     for (objectives, acqf) in cases {
         let mut task = noisy(objectives, json!([]));
+        // The estimate below draws from one unwarped model.
+        task.settings.strategy = crate::engine::Strategy::Gp;
         task.settings.reference = task.objectives.keys().map(|metric| (metric.clone(), 2.0)).collect();
         let surrogate = Surrogate::new(&task, &Fits::new).unwrap();
         let many = Acquisition::with_draws(&task, &surrogate, acqf, 4096).unwrap();

@@ -29,6 +29,8 @@ pub struct Terms {
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub unordered: Vec<bool>,
+    /// The squared distances between the levels of each choice that has descriptors.
+    pub distances: Vec<Option<std::sync::Arc<Matrix>>>,
     pub profile: Profile,
     pub terms: Terms,
     /// The prior variance of the function's level.
@@ -91,6 +93,7 @@ pub struct Kernel {
     inverse_squares: Vec<f64>,
     signal: f64,
     pub noise: f64,
+
     weights: Vec<f64>,
 }
 
@@ -200,7 +203,11 @@ fn fill(pairs: &mut Pairs, offset: usize, shape: &Shape, inputs: &Matrix, rows: 
     for (axis, &x) in point.iter().enumerate() {
         let others = &column(inputs, axis)[rows.clone()];
         let squares = &mut column_mut(&mut pairs.squares, axis)[span.clone()];
-        if shape.unordered[axis] {
+        if let Some(distances) = &shape.distances[axis] {
+            let level =
+                |unit: f64| ((unit * (distances.nrows() - 1) as f64).round() as usize).min(distances.nrows() - 1);
+            update(squares, others, |_, other| distances[(level(other), level(x))]);
+        } else if shape.unordered[axis] {
             update(squares, others, |_, other| if other == x { 0.0 } else { 1.0 });
         } else {
             update(squares, others, |_, other| (x - other) * (x - other));

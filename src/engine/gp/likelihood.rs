@@ -1,5 +1,7 @@
 //! The posterior density of the hyperparameters, its gradient, and the search for its mode.
 
+use std::sync::Arc;
+
 use super::kernel::Pairs;
 use super::{Prior, Shape, Targets};
 use crate::engine::linalg::{Cholesky, Matrix, column, column_mut, vector};
@@ -7,14 +9,19 @@ use crate::engine::optimize::minimize;
 
 /// One set of inputs, ready to be fitted to any targets.
 pub struct Likelihood<'a> {
-    shape: &'a Shape,
+    shape: Shape,
     prior: &'a Prior,
-    pairs: Pairs,
+    pairs: Arc<Pairs>,
 }
 
 impl<'a> Likelihood<'a> {
-    pub fn new(shape: &'a Shape, prior: &'a Prior, inputs: &Matrix) -> Self {
-        Self { shape, prior, pairs: Pairs::within(shape, inputs) }
+    pub fn new(shape: &Shape, prior: &'a Prior, inputs: &Matrix) -> Self {
+        Self { shape: shape.clone(), prior, pairs: Arc::new(Pairs::within(shape, inputs)) }
+    }
+
+    /// The same inputs under another stationary term.
+    pub fn with(&self, profile: crate::engine::Profile) -> Self {
+        Self { shape: Shape { profile, ..self.shape.clone() }, prior: self.prior, pairs: self.pairs.clone() }
     }
 
     /// The negative log posterior up to a constant, infinite where the covariance is singular.

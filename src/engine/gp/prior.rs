@@ -12,6 +12,11 @@ pub struct Belief {
 }
 
 impl Belief {
+    /// A variance that is switched off.
+    pub fn none() -> Self {
+        Self::single(-40.0, 1.0, (-40.0, -40.0))
+    }
+
     pub fn single(mean: f64, deviation: f64, limits: (f64, f64)) -> Self {
         Self { means: vec![mean], shared: 0.0, own: deviation, limits }
     }

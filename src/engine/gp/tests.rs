@@ -8,7 +8,7 @@ use crate::engine::testing::{assert_gradient, points};
 use crate::engine::{Profile, recipe::Recipe};
 
 fn shape(profile: Profile, terms: Terms) -> Shape {
-    Shape { unordered: vec![false, false, true], profile, terms, constant: 1.0 }
+    Shape { unordered: vec![false, false, true], distances: vec![None; 3], profile, terms, constant: 1.0 }
 }
 
 fn sample(count: usize, seed: u64) -> (Vec<Point>, Targets) {

@@ -128,7 +128,7 @@ pub fn survey(broker: &Broker, lab: &Label, patience: Duration) -> Result<Option
                 continue;
             };
             match wire::decode(&message.delivery.data) {
-                Ok(FromWorker { worker, state: State::Leaving }) => workers.remove(&*worker),
+                Ok(FromWorker { worker, state: State::Leaving, .. }) => workers.remove(&*worker),
                 Ok(FromWorker { worker, .. }) => workers.insert(worker.to_string()),
                 Err(_) => false,
             };

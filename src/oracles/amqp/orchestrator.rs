@@ -134,14 +134,15 @@ impl Orchestrator {
     }
 
     fn receive(&mut self, delivery: Delivery) -> Vec<Action> {
-        let FromWorker { worker, state } = match wire::decode(&delivery.body) {
+        let FromWorker { worker, group, state } = match wire::decode(&delivery.body) {
             Ok(message) => message,
             Err(error) => return self.set_aside(delivery, format!("{error:#}"), None),
         };
+        (self.reporter)(Report::Grouped { slot: worker.to_string(), group: group.map(Into::into).unwrap_or_default() });
         let report = match state {
             State::Idle => Report::Idle { slot: worker.into() },
             State::Leaving => Report::Left { slot: worker.into() },
-            State::Ready { ref ticket, .. } | State::Running { ref ticket } | State::Ended { ref ticket, .. }
+            State::Ready { ref ticket, .. } | State::Running { ref ticket, .. } | State::Ended { ref ticket, .. }
                 if !self.is_ours(&worker, ticket) =>
             {
                 let Ticket { study, trial, attempt } = ticket;
@@ -161,16 +162,12 @@ impl Orchestrator {
                 self.tokens.insert(attempt.to_string(), token);
                 Report::Ready { trial, attempt: attempt.into() }
             }
-            State::Running { ticket } => {
-                Report::Running { trial: ticket.trial, attempt: ticket.attempt.into(), queued: false }
+            State::Running { ticket, progress } => {
+                Report::Running { trial: ticket.trial, attempt: ticket.attempt.into(), queued: false, progress }
             }
             State::Ended { ticket, outcome } => {
                 self.unacked.push((ticket.attempt.to_string(), delivery.tag));
-                (self.reporter)(Report::Ended {
-                    trial: ticket.trial,
-                    attempt: ticket.attempt.into(),
-                    outcome: outcome.checked(),
-                });
+                (self.reporter)(Report::Ended { trial: ticket.trial, attempt: ticket.attempt.into(), outcome });
                 return Vec::new();
             }
         };

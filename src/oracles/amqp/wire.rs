@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::campaign::Label;
 use crate::space::Config;
-use crate::study::{Job, Outcome, TrialId};
+use crate::study::{Job, Outcome, Progress, TrialId};
 
 const VERSION: u64 = 1;
 const MAX_BYTES: usize = 2 << 20;
@@ -51,6 +51,8 @@ impl Ticket {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct FromWorker {
     pub worker: Label,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Label>,
     #[serde(flatten)]
     pub state: State,
 }
@@ -68,6 +70,8 @@ pub enum State {
     Running {
         #[serde(flatten)]
         ticket: Ticket,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        progress: Option<Box<Progress>>,
     },
     Ended {
         #[serde(flatten)]

@@ -19,7 +19,7 @@ use crate::oracles::simulated::{SimulatedOracle, simulator};
 use crate::oracles::{Oracle, Reporter, job::Runner};
 use crate::platform;
 use crate::scheduler::{Order, Report};
-use crate::study::{AttemptId, Job, Outcome};
+use crate::study::{AttemptId, Job, Outcome, Progress};
 
 /// How long after a `ready` its `start` is still fresh.
 const START_WINDOW_MILLIS: u64 = 30_000;
@@ -33,6 +33,7 @@ pub struct Worker {
     pub broker: Broker,
     pub lab: Label,
     pub name: Label,
+    pub group: Option<Label>,
     pub spool: PathBuf,
     pub instrument: Instrument,
     pub heartbeat: Duration,
@@ -93,6 +94,7 @@ struct Assignment {
     job: Job,
     oracle: Box<dyn Oracle>,
     stage: Stage,
+    progress: Option<Box<Progress>>,
 }
 
 enum Stage {
@@ -135,6 +137,11 @@ impl Peer for Serving {
 }
 
 impl Serving {
+    /// Whether every job that it holds has released the instrument.
+    fn is_free(&self) -> bool {
+        self.held.values().all(|assignment| assignment.progress.as_ref().is_some_and(|progress| progress.released))
+    }
+
     fn held_file(&self, attempt: &str) -> PathBuf {
         self.worker.spool.join("held").join(format!("{attempt}.json"))
     }
@@ -156,14 +163,15 @@ impl Serving {
             }
         };
         oracle.obey(Order::Offer(job.clone()))?;
-        self.held.insert(job.attempt.clone(), Assignment { ticket, job, oracle, stage: Stage::Running });
+        self.held
+            .insert(job.attempt.clone(), Assignment { ticket, job, oracle, stage: Stage::Running, progress: None });
         Ok(())
     }
 
     fn obey(&mut self, message: ToWorker) -> Result<Vec<Action>> {
         let (attempt, session) = (message.ticket.attempt.to_string(), self.session);
         let file = self.held_file(&attempt);
-        let is_free = self.held.is_empty();
+        let is_free = self.is_free();
         match (self.held.get_mut(&attempt), &message.directive) {
             (None, Directive::Offer { .. }) if is_free => {
                 platform::write_durably(&file, &wire::encode(&message), true).context("cannot write to the spool")?;
@@ -198,6 +206,10 @@ impl Serving {
                 tracing::info!("trial {trial} ended: {}", serde_json::json!(outcome));
                 (attempt, Stage::Ended(outcome))
             }
+            Report::Running { attempt, progress, .. } => {
+                self.held.entry(attempt).and_modify(|assignment| assignment.progress = progress);
+                return Ok(self.heartbeat());
+            }
             Report::Broken(cause) => anyhow::bail!(cause),
             _ => return Ok(Vec::new()),
         };
@@ -211,18 +223,26 @@ impl Serving {
         let ticket = assignment.ticket.clone();
         match &assignment.stage {
             Stage::Ready => State::Ready { ticket, token: format!("{} {}", self.session, platform::now()) },
-            Stage::Running => State::Running { ticket },
+            Stage::Running => State::Running { ticket, progress: assignment.progress.clone() },
             Stage::Ended(outcome) => State::Ended { ticket, outcome: outcome.clone() },
         }
     }
 
     fn heartbeat(&self) -> Vec<Action> {
         let states = self.held.values().map(|assignment| self.state(assignment));
-        states.chain(self.held.is_empty().then_some(State::Idle)).map(|state| self.announce(state)).collect()
+        states.chain(self.is_free().then_some(State::Idle)).map(|state| self.announce(state)).collect()
     }
 
     fn publish(&self, queue: String, state: State, lifetime: Option<Duration>) -> Action {
-        Action::Publish { queue, body: wire::encode(&FromWorker { worker: self.worker.name.clone(), state }), lifetime }
+        Action::Publish {
+            queue,
+            body: wire::encode(&FromWorker {
+                worker: self.worker.name.clone(),
+                group: self.worker.group.clone(),
+                state,
+            }),
+            lifetime,
+        }
     }
 
     fn announce(&self, state: State) -> Action {

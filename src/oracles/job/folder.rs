@@ -6,7 +6,7 @@
 //! | `claim` | created once, by the wrapper that runs it or to withdraw it |
 //! | `wrapper.lock`, `command.lock` | locked while each lives |
 //! | `abort` | asks the wrapper to end it |
-//! | `outcome.json` | how it ended |
+//! | `progress.json`, `outcome.json` | what it has said so far, and how it ended |
 //! | `stdout.txt`, `stderr.txt`, `log.txt`, `work/` | the tails of its output, the cleanup's output, and its own files |
 
 use std::fs::{self, File};
@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Runner, plan::Plan};
 use crate::platform;
-use crate::study::{Ending, Job, Outcome};
+use crate::study::{Ending, Job, Outcome, Progress};
 
 const WITHDRAWN: &str = "withdrawn";
 
@@ -114,6 +114,14 @@ impl JobFolder {
         Ok(platform::write_durably(&self.0.join("outcome.json"), &serde_json::to_vec(outcome)?, true)?)
     }
 
+    pub(super) fn note_progress(&self, progress: &Progress) -> Result<()> {
+        Ok(platform::write_durably(&self.0.join("progress.json"), &serde_json::to_vec(progress)?, true)?)
+    }
+
+    pub fn progress(&self) -> Option<Progress> {
+        self.read("progress.json").ok()?
+    }
+
     pub fn outcome(&self) -> Result<Option<Outcome>> {
         let is_withdrawn = || fs::read(self.0.join("claim")).is_ok_and(|claimant| claimant == WITHDRAWN.as_bytes());
         Ok(self.read("outcome.json")?.or_else(|| is_withdrawn().then(|| Ending::Withdrawn.into())))
@@ -144,7 +152,14 @@ impl JobFolder {
                     .into_iter()
                     .for_each(|pid| platform::end_group(pid, plan.runner.launch.grace.0));
             }
-            Outcome { unclean: plan.clean_up(self, "its job vanished"), ..Ending::Vanished.into() }
+            // After a release the instrument is another job's, and a cleanup would ruin that one.
+            let progress = self.progress().map(Box::new);
+            let holds_instrument = progress.as_ref().is_none_or(|progress| !progress.released);
+            Outcome {
+                unclean: holds_instrument.then(|| plan.clean_up(self, "its job vanished")).flatten(),
+                progress,
+                ..Ending::Vanished.into()
+            }
         };
         self.record(&outcome)?;
         Ok(outcome)

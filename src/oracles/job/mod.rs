@@ -4,6 +4,7 @@
 mod folder;
 mod output;
 mod plan;
+mod progress;
 mod wrapper;
 
 use std::path::{Path, PathBuf};

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::progress::{Scanner, is_progress};
 use crate::engine::Metrics;
-use crate::study::check_metrics;
+use crate::study::{Progress, check_metrics};
 
 /// Also the longest line that can be a result.
 const TAIL_BYTES: usize = 1 << 20;
@@ -16,6 +17,7 @@ const TAIL_BYTES: usize = 1 << 20;
 struct Kept {
     bytes: Vec<u8>,
     total: u64,
+    scanner: Scanner,
 }
 
 pub struct Tail {
@@ -44,6 +46,13 @@ impl Tail {
     /// Waits for the rest of the output, but not for a daemon that the job left holding the pipe.
     pub fn drain(&self) {
         let _ = self.open.recv_timeout(Duration::from_secs(2));
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner).scanner.finish_line();
+    }
+
+    /// The progress so far, if it has changed since `version`, which is brought up to date.
+    pub fn progress(&self, version: &mut u64) -> Option<Progress> {
+        let scanner = &self.kept.lock().unwrap_or_else(PoisonError::into_inner).scanner;
+        (std::mem::replace(version, scanner.version) != scanner.version).then(|| scanner.progress.clone())
     }
 
     /// How much has been printed.
@@ -64,6 +73,7 @@ impl Tail {
 
 impl Kept {
     fn push(&mut self, chunk: &[u8]) {
+        self.scanner.push(chunk);
         self.total += chunk.len() as u64;
         self.bytes.extend_from_slice(chunk);
         if self.bytes.len() > 4 * TAIL_BYTES {
@@ -85,6 +95,10 @@ fn metrics(stdout: &str) -> Result<Metrics> {
     const REMEDY: &str = "end stdout with a JSON object of finite numbers, such as {\"yield\": 81.5}";
     let line = last_line(stdout).with_context(|| format!("the job printed nothing; {REMEDY}"))?;
     ensure!(line.len() <= TAIL_BYTES, "the job's last line is longer than the limit of 1 MiB; {REMEDY}");
+    // Such a job has given its metrics on the way.
+    if is_progress(line) {
+        return Ok(Metrics::new());
+    }
     let object = serde_json::from_str(line)
         .ok()
         .with_context(|| format!("the job's last line is `{}`; {REMEDY}", excerpt(line)))?;

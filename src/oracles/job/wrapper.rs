@@ -14,7 +14,7 @@ use crate::platform;
 use crate::study::{Ending, Outcome};
 
 const INSTRUMENT_FAULT: i32 = 75;
-const POLL: Duration = Duration::from_millis(100);
+const POLL: Duration = Duration::from_millis(25);
 const SAVED_BYTES: usize = 64 << 10;
 /// How much of stderr goes into the study.
 const STDERR_BYTES: usize = 2000;
@@ -73,7 +73,7 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
         let reason = "its job was told to end by a signal, as at a shutdown".into();
         terminated.load(Ordering::Relaxed).then_some(Ending::Interrupted { reason })
     };
-    let mut polls = 0_u64;
+    let (mut polls, mut version) = (0_u64, 0);
     let end = loop {
         let overdue = launch.timeout.filter(|timeout| started.elapsed() > timeout.0);
         let overdue = overdue.map(|timeout| Ending::Exceeded { reason: format!("timed out after {timeout}") });
@@ -82,8 +82,12 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
         } else if let Some(ending) = interrupted().or(folder.is_aborted().then_some(Ending::Aborted)).or(overdue) {
             break Err(ending);
         }
+        // A write that fails is made up for by the next, or by the outcome.
+        if stdout.progress(&mut version).is_some_and(|progress| folder.note_progress(&progress).is_err()) {
+            version = 0;
+        }
         polls += 1;
-        if polls.is_multiple_of(20) {
+        if polls.is_multiple_of(80) {
             save();
         }
     };
@@ -102,8 +106,10 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
     let is_abrupt = was_killed || matches!(ending, Ending::Interrupted { .. });
     let salvaged =
         stdout.metrics().ok().filter(|metrics| !metrics.is_empty() && !matches!(ending, Ending::Measured { .. }));
-    let unclean = is_abrupt.then(|| plan.clean_up(folder, "its job was killed")).flatten();
-    Ok(Outcome { ending, seconds, unclean, salvaged })
+    let progress = stdout.progress(&mut 0).map(Box::new);
+    let is_released = progress.as_ref().is_some_and(|progress| progress.released);
+    let unclean = (is_abrupt && !is_released).then(|| plan.clean_up(folder, "its job was killed")).flatten();
+    Ok(Outcome { ending, seconds, unclean, salvaged, progress })
 }
 
 fn judge(status: ExitStatus, stdout: &Tail, stderr: &Tail) -> Ending {

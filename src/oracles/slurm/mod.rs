@@ -15,7 +15,7 @@ pub use client::Client;
 use super::job::JobFolder;
 use super::{Oracle, Reporter, guarded};
 use crate::scheduler::{Order, Report};
-use crate::study::{AttemptId, Ending, Job, Outcome};
+use crate::study::{AttemptId, Ending, Job, Outcome, Progress};
 use client::State;
 
 /// How often the folders are looked at, which does not bother Slurm.
@@ -88,7 +88,7 @@ impl Tracker {
             Order::Start(job) if self.jobs.contains_key(&job.attempt) => {}
             Order::Start(job) => match self.client.submit(&job, &folder).map_err(|error| format!("{error:#}")) {
                 Ok(()) => {
-                    (self.reporter)(Report::running(&job, true));
+                    (self.reporter)(Report::running(&job, true, None));
                     self.track(job);
                 }
                 // It may have got through all the same. If not, the next poll offers it again.
@@ -135,8 +135,12 @@ impl Tracker {
             let is_final = |outcome: &Outcome| {
                 !matches!(outcome.ending, Ending::Failed { .. } | Ending::Interrupted { .. } | Ending::Fault { .. })
             };
-            if let Some(outcome) = JobFolder::new(&self.root, &job).outcome()?.filter(is_final) {
+            let folder = JobFolder::new(&self.root, &job);
+            if let Some(outcome) = folder.outcome()?.filter(is_final) {
                 self.end(&job, outcome);
+            } else if let Some(progress) = folder.progress() {
+                // A slot here is a place in the queue, which a job keeps until it ends.
+                (self.reporter)(Report::running(&job, false, Some(Progress { released: false, ..progress })));
             }
         }
         Ok(())
@@ -156,7 +160,7 @@ impl Tracker {
             self.is_troubled &= state.is_none();
             let verdict = match state {
                 Some(state @ (State::Queued | State::Running)) => {
-                    (self.reporter)(Report::running(&job, *state == State::Queued));
+                    (self.reporter)(Report::running(&job, *state == State::Queued, None));
                     continue;
                 }
                 None if !folder.is_claimed() => {

@@ -1,0 +1,88 @@
+//! Picks a job's `{"labloop": …}` lines out of its output.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::space::{Config, MAX_PARAMETERS};
+use crate::study::{Progress, check_metrics};
+
+const MAX_LINE: usize = 64 << 10;
+const MAX_METRICS: usize = 1000;
+/// A step is kept once it is this much past the last kept one, so a curve stays short at any length.
+const THINNING: f64 = 1.02;
+const MAX_CURVE: usize = 2000;
+
+#[derive(Deserialize)]
+struct Line {
+    labloop: String,
+    step: Option<f64>,
+    #[serde(default)]
+    metrics: Map<String, Value>,
+    #[serde(default)]
+    achieved: Config,
+}
+
+#[derive(Default)]
+pub struct Scanner {
+    /// The unfinished line, if it may be one of ours.
+    line: Vec<u8>,
+    is_skipping: bool,
+    pub progress: Progress,
+    /// Counts the lines that were taken.
+    pub version: u64,
+}
+
+pub fn is_progress(line: &str) -> bool {
+    serde_json::from_str::<Line>(line).is_ok()
+}
+
+impl Scanner {
+    pub fn push(&mut self, chunk: &[u8]) {
+        // Most output has no brace at all, and looking for one is far quicker than splitting lines.
+        if self.line.is_empty() && !chunk.contains(&b'{') {
+            self.is_skipping = false;
+            return;
+        }
+        for piece in chunk.split_inclusive(|byte| b"\n\r".contains(byte)) {
+            self.is_skipping |= self.line.len() + piece.len() > MAX_LINE;
+            if !self.is_skipping {
+                self.line.extend_from_slice(piece);
+            }
+            if piece.ends_with(b"\n") || piece.ends_with(b"\r") {
+                self.finish_line();
+            }
+        }
+    }
+
+    pub fn finish_line(&mut self) {
+        let (line, is_skipping) = (std::mem::take(&mut self.line), std::mem::take(&mut self.is_skipping));
+        if let (Ok(line), false) = (serde_json::from_slice(&line), is_skipping) {
+            self.take(line);
+        }
+    }
+
+    fn take(&mut self, Line { labloop: kind, step, mut metrics, achieved }: Line) {
+        if !["progress", "release"].contains(&kind.as_str()) {
+            return;
+        }
+        // A value that is not there yet must not cost the line its other values.
+        metrics.retain(|_, value| value.is_number());
+        let (progress, metrics) = (&mut self.progress, check_metrics(&metrics).unwrap_or_default());
+        progress.released |= kind == "release";
+        progress
+            .achieved
+            .extend(achieved.into_iter().filter(|(name, value)| name.len() + value.to_string().len() < 1000));
+        progress.achieved = std::mem::take(&mut progress.achieved).into_iter().take(MAX_PARAMETERS).collect();
+        match step {
+            None => progress.metrics.extend(metrics),
+            Some(step) if progress.curve.last().is_some_and(|last| step <= last.0) || metrics.is_empty() => {}
+            Some(step) => {
+                let is_crowded = matches!(&progress.curve[..], [.., before, last] if last.0 < before.0 * THINNING);
+                progress.curve.truncate((progress.curve.len() - usize::from(is_crowded)).min(MAX_CURVE));
+                progress.curve.push((step, metrics.into_iter().take(16).collect()));
+            }
+        }
+        progress.metrics.truncate(MAX_METRICS);
+        self.version += 1;
+    }
+}

@@ -1,0 +1,86 @@
+//! What a job says before it ends, and the rule that stops one which is going badly.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Status, Study, Trial};
+use crate::engine::Metrics;
+use crate::space::Config;
+
+/// Everything so far, so that a copy which is lost or comes twice does no harm.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    /// Final values, which came without a step.
+    pub metrics: Metrics,
+    pub achieved: Config,
+    /// The instrument is free, though the job goes on.
+    pub released: bool,
+    /// Intermediate values by ascending step.
+    pub curve: Vec<(f64, Metrics)>,
+}
+
+/// Asynchronous successive halving on the first objective.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EarlyStopping {
+    /// The first step at which trials are compared.
+    pub min_step: f64,
+    /// The steps grow by this factor, and one trial in so many passes each.
+    #[serde(default = "EarlyStopping::usual_factor")]
+    pub factor: f64,
+}
+
+impl EarlyStopping {
+    fn usual_factor() -> f64 {
+        3.0
+    }
+
+    pub fn check(&self) -> Result<()> {
+        ensure!(
+            (1e-9..1e15).contains(&self.min_step) && (1.5..=100.0).contains(&self.factor),
+            "`min_step` must be above 0, and `factor` from 1.5 to 100"
+        );
+        Ok(())
+    }
+
+    pub fn step(&self, rung: usize) -> f64 {
+        self.min_step * self.factor.powi(rung as i32)
+    }
+}
+
+impl Study {
+    fn sign(&self) -> f64 {
+        self.spec.objectives[0].sign()
+    }
+
+    /// Whether a trial is behind at the last rung that it has reached. It takes `factor` values to tell.
+    pub fn is_behind(&self, trial: &Trial, rule: &EarlyStopping) -> bool {
+        let Some(&(step, own)) = trial.rungs.last() else { return false };
+        let values: Vec<f64> = self.trials.iter().filter_map(|other| other.at_rung(step)).collect();
+        let better = values.iter().filter(|&&value| self.sign() * value < self.sign() * own).count();
+        values.len() as f64 >= rule.factor && better as f64 >= (values.len() as f64 / rule.factor).floor()
+    }
+
+    /// What the engine takes a stopped trial to be worth: its last value plus the usual gain from
+    /// there on, but no better than the median finished trial. It is never shown as a result.
+    pub(super) fn imputed(&self, trial: &Trial) -> Option<Metrics> {
+        let (&(step, own), metric) = (trial.rungs.last()?, self.spec.objectives.keys().next()?);
+        let finished = self
+            .with_status(Status::Observed)
+            .filter_map(|other| Some((other.at_rung(step)?, *other.metrics.get(metric)?)));
+        let (gains, finals): (Vec<f64>, Vec<f64>) =
+            finished.map(|(then, last)| (self.sign() * (last - then), self.sign() * last)).unzip();
+        let median = |mut values: Vec<f64>| {
+            values.sort_by(f64::total_cmp);
+            values.get(values.len() / 2).copied()
+        };
+        Some(Metrics::from([(metric.clone(), self.sign() * (self.sign() * own + median(gains)?).max(median(finals)?))]))
+    }
+}
+
+impl Trial {
+    fn at_rung(&self, step: f64) -> Option<f64> {
+        self.rungs.iter().find(|rung| rung.0 == step).map(|rung| rung.1)
+    }
+}
