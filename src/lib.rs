@@ -20,6 +20,7 @@ mod named;
 
 pub mod actors;
 pub mod alerts;
+pub mod bench;
 pub mod campaign;
 pub mod cli;
 pub mod engine;

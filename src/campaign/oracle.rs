@@ -153,6 +153,7 @@ impl OracleSettings {
             slots: Slots::Fixed(parallel.0),
             repeatable: repeatable.unwrap_or(default),
             deadline,
+            checks_setup: true,
         };
         match self {
             Self::Command(CommandSettings { parallel, repeatable, .. }) => fixed(parallel, repeatable, false),
@@ -161,6 +162,7 @@ impl OracleSettings {
                 slots: Slots::Announced { silence: silence.unwrap_or(Span::seconds(60)).0 },
                 repeatable: repeatable.unwrap_or(false),
                 deadline,
+                checks_setup: true,
             },
             Self::Slurm(CommandSettings { parallel, repeatable, .. })
             | Self::Simulator(SimulatorSettings { parallel, repeatable, .. })

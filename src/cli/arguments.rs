@@ -63,6 +63,11 @@ pub fn command() -> Command {
         subcommand("report", "Write a study as one HTML file", "labloop report --state campaign.labloop")
             .arg(state())
             .arg(path("out", "Where to write it (default: the study's name plus .html)").long("out")),
+        super::bench::Arguments::augment_args(subcommand(
+            "bench",
+            "Compare strategies and models on a suite of problems",
+            "labloop bench --suite reactions --method auto,random --seeds 5",
+        )),
         subcommand(
             "mcp",
             "Serve a study to your own assistant, over MCP on stdio",

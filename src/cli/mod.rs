@@ -1,6 +1,7 @@
 //! The command line: parses arguments, calls one verb or command, and prints one answer.
 
 mod arguments;
+mod bench;
 mod dashboard;
 mod doctor;
 mod files;
@@ -69,6 +70,7 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
             return Ok(output::write(&String::from_utf8(script)?).map(|()| None)?);
         }
         "worker" => return worker::serve(worker::Arguments::from_arg_matches(matches)?).map(|()| None),
+        "bench" => bench::bench(bench::Arguments::from_arg_matches(matches)?)?,
         "doctor" => doctor::doctor(required("campaign"), path("state"))?,
         "init" => init::init(init::Arguments::from_arg_matches(matches)?)?,
         "mcp" => {

@@ -66,6 +66,9 @@ fn render(result: &Value) -> String {
     let mut table = Table::new();
     table.load_style(comfy_table::presets::NOTHING);
     match result {
+        Value::Object(fields) if fields.contains_key("methods") => {
+            return format!("{}\n\nreport: {}", render(&result["methods"]), brief(&result["report"]));
+        }
         Value::Array(rows) if rows.is_empty() => return "none".into(),
         Value::Array(rows) if rows[0].get("seq").is_some() => {
             return rows.iter().map(brief).collect::<Vec<_>>().join("\n");
@@ -91,7 +94,12 @@ fn render(result: &Value) -> String {
 /// One row of a list, with a column for each parameter and metric.
 fn cells(row: &Value) -> IndexMap<String, String> {
     let mut cells = IndexMap::new();
-    for (key, value) in row.as_object().into_iter().flatten().filter(|(key, _)| !DETAILS.contains(&key.as_str())) {
+    for (key, value) in row
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| row.get("trial_id").is_none() || !DETAILS.contains(&key.as_str()))
+    {
         let Value::Object(fields) = value else {
             cells.insert(key.clone(), brief(value));
             continue;

@@ -38,8 +38,8 @@ pub struct FailureModel {
     pub regional: f64,
     /// The share of experiments that succeeded.
     pub rate: f64,
-/// Φ⁻¹ of the highest probability of success among the experiments.
-pub safest: f64,
+    /// Φ⁻¹ of the highest probability of success among the experiments.
+    pub safest: f64,
 }
 
 impl Outcomes {
@@ -91,8 +91,12 @@ impl Outcomes {
         let advantage = held_out - by_chance(successes) - by_chance(count - successes);
         let gp = Gp::new(self.shape.kernel(&fit.theta), self.inputs.clone(), sites)?;
         let points: Vec<Point> = self.inputs.row_iter().map(|row| row.iter().copied().collect()).collect();
-let safest = gp.predict(&points).into_iter().map(|(mean, variance)| mean / (1.0 + variance).sqrt()).fold(f64::MIN, f64::max);
-Ok(FailureModel { gp, safest, regional: 1.0 / (1.0 + (-advantage - 1.0).exp()), rate: successes / count })
+        let safest = gp
+            .predict(&points)
+            .into_iter()
+            .map(|(mean, variance)| mean / (1.0 + variance).sqrt())
+            .fold(f64::MIN, f64::max);
+        Ok(FailureModel { gp, safest, regional: 1.0 / (1.0 + (-advantage - 1.0).exp()), rate: successes / count })
     }
 
     /// The sites, and the log probability of each label given the others.

@@ -1,5 +1,6 @@
 //! Simulated experiments, as pure functions of their settings.
 
+pub mod functions;
 mod reactions;
 mod scaling_law;
 

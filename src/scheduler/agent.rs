@@ -25,6 +25,7 @@ pub(super) struct Agent {
     outage: Option<(Duration, Duration)>,
     /// The last turn left its slots to the engine.
     pub has_passed: bool,
+    has_failed: bool,
     has_tried_report: bool,
 }
 
@@ -49,6 +50,7 @@ impl Scheduler {
                 Some(cause)
             }
         };
+        agent.has_failed = trouble.is_some();
         if turn.wake != Wake::Check || was_down != trouble.is_some() {
             draft.record(Event::Deliberated { wake: turn.wake.name().into(), trouble });
         }
@@ -91,6 +93,11 @@ impl Scheduler {
         agent.thinking = Some((turn.clone(), self.now));
         self.effects.push(Effect::Wake(turn));
         wake == Wake::Check && agent.is_tried
+    }
+
+    /// Whether the engine is choosing because the model has failed.
+    pub fn is_standing_in(&self) -> bool {
+        self.agent.outage.is_some() || (self.agent.has_passed && self.agent.has_failed)
     }
 
     /// Whether the run has to wait for a turn before it ends.

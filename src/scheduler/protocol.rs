@@ -20,6 +20,8 @@ pub struct Policy {
     pub repeatable: bool,
     /// For one of the agent's turns.
     pub deadline: Duration,
+    /// Whether failures can mean a broken set-up or instrument. In a benchmark they cannot.
+    pub checks_setup: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -167,7 +167,10 @@ impl Scheduler {
         if let Some(why) = outcome.unclean.filter(|_| !self.policy.repeatable && !is_repeat) {
             hold(draft, slot, format!("trial {trial}: {why}"), None);
         }
-        if draft.streaks.get(slot).is_some_and(|&streak| streak >= FAILURE_STREAK) && !is_repeat {
+        if draft.streaks.get(slot).is_some_and(|&streak| streak >= FAILURE_STREAK)
+            && !is_repeat
+            && self.policy.checks_setup
+        {
             hold(draft, slot, format!("{FAILURE_STREAK} experiments in a row failed on it"), None);
         }
     }

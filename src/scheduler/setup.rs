@@ -12,7 +12,9 @@ impl Scheduler {
     /// one success clears it.
     pub(super) fn is_setup_sound(&mut self, draft: &mut Draft) -> bool {
         let needed = draft.spec.budget.map_or(ALIKE, |budget| budget.clamp(3, ALIKE));
-        if let Some((trials, cause)) = first_failures(draft).filter(|(trials, _)| trials.len() as u64 >= needed) {
+        if let Some((trials, cause)) =
+            first_failures(draft).filter(|(trials, _)| self.policy.checks_setup && trials.len() as u64 >= needed)
+        {
             if draft.live().next().is_none() {
                 self.broken = Some(format!("the first {} experiments all failed at once: {cause}", trials.len()));
                 draft.record(Event::SetupFailed { trials, cause });

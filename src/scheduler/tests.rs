@@ -75,8 +75,10 @@ fn simulate(seed: u64, repeatable: bool, crash: usize) -> usize {
     };
     'restart: for life in 0.. {
         let (mut study, mut inbox) = (fold(&log), VecDeque::new());
-        let mut scheduler =
-            Scheduler::new(Policy { slots: Slots::Fixed(3), repeatable, deadline: Duration::ZERO }, life);
+        let mut scheduler = Scheduler::new(
+            Policy { slots: Slots::Fixed(3), repeatable, deadline: Duration::ZERO, checks_setup: true },
+            life,
+        );
         lab.watched.clear();
         loop {
             now += u64::from(inbox.is_empty());
@@ -150,8 +152,10 @@ fn a_crash_at_any_point_loses_no_result_repeats_no_experiment_and_keeps_the_budg
 fn a_failed_model_is_logged_and_the_slot_is_filled_without_it() {
     let mut study = fold(&[]);
     let mut draft = Draft::new(&mut study, 0);
-    let mut scheduler =
-        Scheduler::new(Policy { slots: Slots::Fixed(1), repeatable: false, deadline: Duration::ZERO }, 0);
+    let mut scheduler = Scheduler::new(
+        Policy { slots: Slots::Fixed(1), repeatable: false, deadline: Duration::ZERO, checks_setup: true },
+        0,
+    );
     let Some(Effect::Ask(question)) = scheduler.step(&mut draft, vec![], Duration::ZERO).pop() else {
         panic!("no question")
     };

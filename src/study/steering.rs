@@ -35,6 +35,13 @@ pub struct Usage {
     pub seconds: f64,
 }
 
+impl Charter {
+    pub fn covers(&self, usage: &Usage) -> bool {
+        usage.input_tokens.saturating_add(usage.output_tokens) < self.token_cap
+            && self.spend_cap.is_none_or(|cap| usage.cost < cap)
+    }
+}
+
 impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
@@ -86,12 +93,7 @@ impl Study {
 
     /// The charter of an agent that has not reached a cap.
     pub fn funded_agent(&self) -> Option<&Charter> {
-        let Usage { input_tokens, output_tokens, cost, .. } = self.steering.usage;
-        let is_funded = |charter: &&Charter| {
-            input_tokens.saturating_add(output_tokens) < charter.token_cap
-                && charter.spend_cap.is_none_or(|cap| cost < cap)
-        };
-        self.spec.agent.as_ref().filter(is_funded)
+        self.spec.agent.as_ref().filter(|charter| charter.covers(&self.steering.usage))
     }
 
     pub fn awaits_approval(&self, trial: &Trial) -> bool {

@@ -4,6 +4,7 @@ mod agent;
 mod alerts;
 mod amqp;
 mod bad_input;
+mod bench;
 mod campaigns;
 mod conformance;
 mod engine;

@@ -1,8 +1,8 @@
 //! How much the risk of a failed experiment lowers a score.
 
+use super::utility::Gain;
 use crate::engine::failures::FailureModel;
 use crate::engine::normal::{LogValue, log_cdf, softmax};
-use super::utility::Gain;
 
 /// A failure wastes a whole experiment, so its probability counts twice.
 const AVERSION: f64 = 2.0;
@@ -19,17 +19,19 @@ pub struct Caution {
 
 impl Caution {
     pub fn new(model: &FailureModel) -> Self {
-// The wall always leaves room around some point that has worked.
-Self { regional: model.regional, wall: (model.safest - 1.0).min(WALL) } }
+        // The wall always leaves room around some point that has worked.
+        Self { regional: model.regional, wall: (model.safest - 1.0).min(WALL) }
+    }
 
-/// Once only the edge of a failing region promises anything, a look elsewhere is worth more
-/// than another failure. So a candidate's uncertainty adds a little to its utility.
-pub fn with_curiosity(&self, mut gain: Gain, sd: f64) -> Gain {
-let mut shares = [gain.value, (CURIOSITY * self.regional.powi(16) * sd).ln()];
-gain.value = softmax(&mut shares);
-gain.slopes = gain.slopes.map(|(by_mean, by_sd)| (shares[0] * by_mean, shares[0] * by_sd));
-gain.slopes[0].1 += shares[1] / sd;
-gain }
+    /// Once only the edge of a failing region promises anything, a look elsewhere is worth more
+    /// than another failure. So a candidate's uncertainty adds a little to its utility.
+    pub fn with_curiosity(&self, mut gain: Gain, sd: f64) -> Gain {
+        let mut shares = [gain.value, (CURIOSITY * self.regional.powi(16) * sd).ln()];
+        gain.value = softmax(&mut shares);
+        gain.slopes = gain.slopes.map(|(by_mean, by_sd)| (shares[0] * by_mean, shares[0] * by_sd));
+        gain.slopes[0].1 += shares[1] / sd;
+        gain
+    }
 
     /// The log factor, given the latent function's mean and deviation.
     pub fn weigh(&self, mean: f64, sd: f64) -> LogValue {

@@ -157,7 +157,7 @@ impl<'a> Acquisition<'a> {
                 let own: [_; super::goal::MAX_OBJECTIVES] =
                     std::array::from_fn(|objective| at(index * objectives + objective.min(objectives - 1), draw));
                 let gain = utility.gain(&own[..objectives]);
-let gain = self.caution.iter().fold(gain, |gain, caution| caution.with_curiosity(gain, own[0].1));
+                let gain = self.caution.iter().fold(gain, |gain, caution| caution.with_curiosity(gain, own[0].1));
                 shares.push(term.offset + gain.value + chances(draw).iter().map(|chance| chance.value).sum::<f64>());
                 gains.push(gain);
             }
