@@ -16,6 +16,8 @@
 //!
 //! That is the stable interface. The modules are described in ARCHITECTURE.md, and may change.
 
+#[cfg(test)]
+mod fuzz;
 mod named;
 
 pub mod actors;

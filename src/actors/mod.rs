@@ -12,7 +12,8 @@ use actix::{Actor, Arbiter, AsyncContext, Context, System};
 use anyhow::{Context as _, Result};
 
 use crate::llm::Agent;
-use crate::oracles::{Starter, guarded};
+use crate::oracles::Starter;
+use crate::platform::guarded;
 use crate::scheduler::{End, Input, Policy, Scheduler};
 use crate::service::Service;
 use crate::store::Store;

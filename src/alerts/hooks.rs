@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::Alert;
 use crate::campaign::{AlertKind, Campaign};
-use crate::oracles::job::{finish_within, user_command};
 use crate::platform;
+use crate::platform::child::{finish_within, user_command};
 
 const HOOK_LIMIT: Duration = Duration::from_secs(15);
 const BACKLOG: usize = 1000;

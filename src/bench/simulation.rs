@@ -159,7 +159,7 @@ impl Simulation<'_> {
             if study.spent() < CENTAUR.0 || !generator(study.spec.seed + 2, study.spent()).random_bool(CENTAUR.1) {
                 return Ok(TurnEnd::Passed);
             }
-            agent.aside = Some(baseline.state(study)?);
+            agent.extra_facts = Some(baseline.state(study)?);
         }
         let (before, is_funded) =
             (study.steering.usage, charter.covers(&self.usage.lock().expect("no panic under this lock")));

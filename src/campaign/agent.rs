@@ -53,13 +53,17 @@ impl AgentSettings {
         ensure!(self.max_calls() > 0 && !self.deadline().is_zero(), "`max_calls` and `deadline` must be above 0");
         ensure!(self.context_tokens.is_none_or(|tokens| tokens >= 6000), "`context_tokens` must be at least 6000");
         // The study keeps these settings, so a key that was pasted in the wrong place must stop here.
-        let is_name = |name: &String| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_name = |name: &String| {
+            !name.is_empty()
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                && (name.len() < 24 || !name.contains(char::is_lowercase))
+        };
         ensure!(
             self.api_key_env.iter().all(is_name),
             "`api_key_env` is the name of an environment variable, not the key itself"
         );
         let is_plain = |url: reqwest::Url| {
-            ["http", "https"].contains(&url.scheme()) && url.password().is_none() && url.query().is_none()
+            ["http", "https"].contains(&url.scheme()) && !url.authority().contains('@') && url.query().is_none()
         };
         ensure!(
             self.base_url.iter().all(|url| url.parse().is_ok_and(is_plain)),

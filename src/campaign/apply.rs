@@ -97,6 +97,12 @@ impl Campaign {
             "{} is gone, and a parameter cannot be removed; fix it with `set-bounds`, {REMEDY}",
             listed(&gone)
         );
+        let drops_limits = (self.rules.is_empty() && !study.spec.rules.is_empty())
+            || (self.pool.is_none() && study.spec.pool.is_some());
+        ensure!(
+            !(old.is_null() && drops_limits),
+            "the study has `rules` or a `pool` that this file would drop; write them into it"
+        );
         if old.is_null() || study.trials.is_empty() {
             return Ok(());
         }
@@ -105,10 +111,17 @@ impl Campaign {
             simulated(old) == simulated(new),
             "`oracle` changed, which would mix simulated results with others; {REMEDY}"
         );
-        let unfinished = study.attempts().any(|(_, attempt)| attempt.phase == Phase::Running);
+        let unfinished: Vec<_> = study
+            .attempts()
+            .filter(|(trial, attempt)| {
+                attempt.phase == Phase::Running || (attempt.phase != Phase::Ended && trial.is_open())
+            })
+            .map(|(trial, _)| trial.id)
+            .collect();
         ensure!(
-            old["kind"] == new["kind"] || !unfinished,
-            "`oracle.kind` changed while jobs are running; undo the edit, `stop`, and `run` until they end"
+            old["kind"] == new["kind"] || unfinished.is_empty(),
+            "`oracle.kind` changed while trials {} are with the old oracle; undo the edit until they have ended or are cancelled",
+            listed(&unfinished)
         );
         Ok(())
     }

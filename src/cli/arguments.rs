@@ -69,6 +69,13 @@ pub fn command() -> Command {
             "labloop bench --suite reactions --method auto,random --seeds 5",
         )),
         subcommand(
+            "backup",
+            "Copy a study safely, also while it runs",
+            "labloop backup --state campaign.labloop --out monday.labloop",
+        )
+        .arg(state())
+        .arg(path("out", "The copy").long("out").required(true)),
+        subcommand(
             "mcp",
             "Serve a study to your own assistant, over MCP on stdio",
             "labloop mcp --state study.labloop",

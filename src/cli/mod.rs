@@ -71,6 +71,11 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
         }
         "worker" => return worker::serve(worker::Arguments::from_arg_matches(matches)?).map(|()| None),
         "bench" => bench::bench(bench::Arguments::from_arg_matches(matches)?)?,
+        "backup" => {
+            let store = Service::open(required("state"))?.store;
+            store.back_up(required("out"))?;
+            Reply::new(json!({"backup": required("out").to_string_lossy()}))
+        }
         "doctor" => doctor::doctor(required("campaign"), path("state"))?,
         "init" => init::init(init::Arguments::from_arg_matches(matches)?)?,
         "mcp" => {

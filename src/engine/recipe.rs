@@ -53,7 +53,7 @@ impl Recipe {
                 Ingredient::Smoothness => recipe.profiles.push(Profile::SquaredExponential),
                 Ingredient::Averaging => recipe.averaged = 3,
                 Ingredient::Additive => recipe.terms.additive = dimensions <= MAX_ADDITIVE,
-                Ingredient::Trend => recipe.terms.trend = true,
+
                 Ingredient::Pessimism => recipe.pessimism = 0.7,
                 Ingredient::Priors => {
                     recipe = Self { lengthscale: 0.2, stretch: 3.5, spread: 0.6, signal: (1.5, 2.0), ..recipe }
@@ -107,13 +107,10 @@ impl Recipe {
             Belief::single(self.signal.0, self.signal.1, (-10.0, 7.0)),
             Belief::single(-7.0, 3.0, (-19.0, 0.5)),
         ];
-        let share = -dimensions.ln();
-        if shape.terms.trend {
-            beliefs.push(Belief::single(share, 2.0, (-15.0, 6.0)));
-        }
+
         if shape.terms.additive {
             beliefs.push(Belief {
-                means: vec![share - 0.5; shape.dimensions()],
+                means: vec![-dimensions.ln() - 0.5; shape.dimensions()],
                 shared: 2.0,
                 own: 1.0,
                 limits: (-15.0, 6.0),

@@ -42,7 +42,7 @@ crate::named!(
         Smoothness = "smoothness",
         Averaging = "averaging",
         Additive = "additive",
-        Trend = "trend",
+
         Pessimism = "pessimism",
         Priors = "priors",
     }

@@ -5,6 +5,7 @@
 mod briefing;
 mod describe;
 mod direct;
+mod executor;
 mod memory;
 mod providers;
 mod report;
@@ -39,7 +40,7 @@ pub struct Agent {
     pub sandbox: Option<Sandbox>,
     pub toolset: Toolset,
     /// More for each briefing, for a baseline that shows the model another optimizer's state.
-    pub aside: Option<Value>,
+    pub extra_facts: Option<Value>,
 }
 
 /// Why a turn cannot go on.
@@ -58,7 +59,7 @@ impl From<anyhow::Error> for Halt {
 impl Agent {
     pub fn new(settings: &AgentSettings) -> Result<Self> {
         let provider = Provider::new(settings).context("`agent`")?;
-        Ok(Self { provider, settings: settings.clone(), sandbox: None, toolset: Toolset::All, aside: None })
+        Ok(Self { provider, settings: settings.clone(), sandbox: None, toolset: Toolset::All, extra_facts: None })
     }
 
     /// Adds `analyze` if the settings name an interpreter, or says why it cannot.

@@ -3,14 +3,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::oracles::job::{Tail, finish_within, user_command};
-use crate::platform;
+use crate::platform::child::{self, capture, user_command};
 use crate::study::{Study, Trial};
 
 pub const DESCRIPTION: &str = "Run Python and get what it prints. /data/trials.json lists the trials, each with `status`, `config` and \
@@ -64,7 +63,7 @@ impl Sandbox {
         fs::write(data.path().join("trials.json"), trials)?;
         fs::write(data.path().join("analysis.py"), code)?;
 
-        let mut command = Command::new("bwrap");
+        let mut command = child::command("bwrap", &[]);
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.args(["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--clearenv"]);
         let system =
@@ -93,28 +92,19 @@ impl Sandbox {
         for (name, value) in threads.into_iter().chain(paths) {
             command.args(["--setenv", name, value]);
         }
-        command
-            .arg(&self.python)
-            .args(["-u", "-c", PRELUDE])
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut child =
-            platform::own_group(&mut command).spawn().context("cannot start `bwrap`; install bubblewrap")?;
-
-        let tails =
-            [Tail::follow(child.stdout.take().expect("piped")), Tail::follow(child.stderr.take().expect("piped"))];
+        command.arg(&self.python).args(["-u", "-c", PRELUDE]);
         // Half the time that is left, so that the model can still decide.
-        let ended = finish_within(child, TIME.min(deadline.saturating_duration_since(Instant::now()) / 2));
-        tails.iter().for_each(Tail::drain);
+        let limit = TIME.min(deadline.saturating_duration_since(Instant::now()) / 2);
+        let (ended, stdout, stderr) =
+            capture(&mut command, limit).context("cannot start `bwrap`; install bubblewrap")?;
         let mut problem = ended.err().map(|error| error.to_string());
         if size(&self.scratch) > SCRATCH_BYTES {
             fs::remove_dir_all(&self.scratch)?;
             problem = Some("the working folder grew past 256 MiB, and was emptied".into());
         }
-        let is_cut = tails[0].total() > OUTPUT_BYTES as u64;
+        let is_cut = stdout.total() > OUTPUT_BYTES as u64;
         Ok(
-            json!({"stdout": tails[0].text(OUTPUT_BYTES), "stderr": tails[1].text(OUTPUT_BYTES / 2), "only_the_end_is_shown": is_cut, "problem": problem}),
+            json!({"stdout": stdout.text(OUTPUT_BYTES), "stderr": stderr.text(OUTPUT_BYTES / 2), "only_the_end_is_shown": is_cut, "problem": problem}),
         )
     }
 }

@@ -29,7 +29,7 @@ struct Server {
 }
 
 pub fn serve(state: PathBuf, actor: Actor) -> Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+    crate::platform::runtime()?.block_on(async {
         Server { state, actor, service: Arc::default() }.serve(rmcp::transport::stdio()).await?.waiting().await?;
         Ok(())
     })

@@ -66,17 +66,6 @@ fn simulated(delay: std::time::Duration, experiment: simulated::Experiment) -> S
     Box::new(move |study, _, reporter| Ok(Box::new(SimulatedOracle::new(experiment, delay, study.spec.seed, reporter))))
 }
 
-/// Runs `work`, and turns a panic into an error.
-pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T, String> {
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
-        Ok(result) => result.map_err(|error| format!("{error:#}")),
-        Err(panic) => {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(format!("a panic: {}", message.unwrap_or("no message")))
-        }
-    }
-}
-
 pub fn slurm_client(campaign: &Campaign, settings: &CommandSettings) -> Result<slurm::Client> {
     let runner = job::Runner::new(settings.launch(), &campaign.folder, campaign.secrets())?;
     Ok(slurm::Client { runner, options: settings.options.clone().unwrap_or_default() })

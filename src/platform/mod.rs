@@ -1,5 +1,6 @@
 //! Everything that depends on the operating system: processes, signals, clocks and durable files.
 
+pub mod child;
 pub mod http;
 
 use std::fs::{File, Permissions};
@@ -24,7 +25,7 @@ pub fn host() -> String {
 }
 
 /// Puts the child in a process group of its own: Ctrl-C misses it, and `end_group` reaches its children.
-pub fn own_group(command: &mut Command) -> &mut Command {
+fn own_group(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 
@@ -127,4 +128,20 @@ pub fn try_exclusive(path: &Path) -> io::Result<Option<File>> {
         }
     }
     Ok(None)
+}
+
+/// Runs `work`, and turns a panic into an error.
+pub fn guarded<T>(work: impl FnOnce() -> anyhow::Result<T>) -> Result<T, String> {
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
+        Ok(result) => result.map_err(|error| format!("{error:#}")),
+        Err(panic) => {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(format!("a panic: {}", message.unwrap_or("no message")))
+        }
+    }
+}
+
+/// A runtime for I/O on the calling thread.
+pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }

@@ -76,13 +76,23 @@ impl Scheduler {
                 self.engine = Engine::Failed;
             }
             Ok(_) if question.basis != draft.basis() || !may_dispatch => {}
+            // It would be cancelled and proposed again for ever.
+            Ok(proposals)
+                if let Some(objection) =
+                    proposals.points.iter().find_map(|point| draft.spec.objection(&point.config)) =>
+            {
+                self.broken = Some(format!("the engine proposed a point that must not run: {objection}"))
+            }
             Ok(proposals) if !proposals.points.is_empty() => {
                 let room = self.free_slots(draft).len().saturating_sub(queue(draft).len());
                 self.agent.has_passed = false;
                 draft.open_proposals(proposals, room, true);
             }
             Ok(_) if question.pins.is_empty() && !draft.spec.focus.is_empty() => super::agent::reopen(draft),
-            Ok(_) => self.engine = Engine::Exhausted(question),
+            Ok(_) => {
+                self.exhausted.retain(|earlier| earlier.basis == question.basis);
+                self.exhausted.push(question);
+            }
         }
     }
 
@@ -117,7 +127,8 @@ impl Scheduler {
         self.tend_attempts(draft);
 
         // One group is served at a time. Without shared settings, all slots are one.
-        let is_exhausted = |pins: &Config| matches!(&self.engine, Engine::Exhausted(asked) if asked.basis == draft.basis() && asked.pins == *pins);
+        let is_exhausted =
+            |pins: &Config| self.exhausted.iter().any(|asked| asked.basis == draft.basis() && asked.pins == *pins);
         let mut vacancies = free.iter().map(|slot| (self.group(draft, slot), self.vacancy(draft, slot)));
         let (group, vacancy) =
             vacancies.find(|(_, vacancy)| vacancy.room > 0 && !is_exhausted(&vacancy.pins)).unwrap_or_default();

@@ -35,6 +35,8 @@ pub struct Scheduler {
     groups: HashMap<String, String>,
     /// The attempts that the oracle has been told of since this scheduler started.
     contacts: HashMap<AttemptId, Contact>,
+    /// The questions that had no untried point for an answer.
+    exhausted: Vec<Question>,
     engine: Engine,
     agent: agent::Agent,
     /// The cause, once the set-up has failed.
@@ -64,7 +66,6 @@ enum Engine {
     },
     /// The last question went unanswered, so the next is one that needs no model.
     Failed,
-    Exhausted(Question),
 }
 
 impl Scheduler {
@@ -73,19 +74,20 @@ impl Scheduler {
         let count = if let Slots::Fixed(count) = policy.slots { count } else { 0 };
         let slots =
             (1..=count).map(|number| (number.to_string(), Slot { heard: Duration::ZERO, is_idle: true })).collect();
-        let (now, contacts, broken, effects) = Default::default();
+
         Self {
             policy,
-            now,
+            now: Duration::ZERO,
+            exhausted: Vec::new(),
             ids: ChaCha8Rng::seed_from_u64(entropy),
             slots,
-            contacts,
+            contacts: HashMap::new(),
             engine: Engine::Free,
             groups: HashMap::new(),
             agent: Default::default(),
             is_linked: matches!(policy.slots, Slots::Fixed(_)),
-            broken,
-            effects,
+            broken: None,
+            effects: Vec::new(),
         }
     }
 

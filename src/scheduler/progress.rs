@@ -1,16 +1,18 @@
 //! Logs what is new in a job's progress, and stops a job that is behind.
 
 use crate::space::Config;
-use crate::study::{Draft, Event, Job, Progress, Status, check_metrics};
+use crate::study::{Draft, Event, Job, Progress, Status, recheck_metrics};
 
 /// A bound for a job whose steps run away.
 const MAX_RUNGS: usize = 64;
 
 pub(super) fn absorb(draft: &mut Draft, job: &Job, progress: Progress, is_running: bool) {
     let (trial, known) = (job.trial, &draft.trials[job.trial - 1]);
-    let Progress { mut metrics, achieved, released, curve } = progress;
-    let is_valid = check_metrics(&metrics.iter().map(|(name, &value)| (name.clone(), value.into())).collect()).is_ok();
-    metrics.retain(|name, value| is_valid && known.is_open() && known.metrics.get(name) != Some(value));
+    let Progress { metrics, achieved, released, curve } = progress;
+    let mut metrics = recheck_metrics(&metrics).unwrap_or_default();
+    // Once the trial is closed, what the job has measured is kept aside when it ends.
+    let unadopted = (!known.is_open() && !is_running && !metrics.is_empty()).then(|| metrics.clone());
+    metrics.retain(|name, value| known.is_open() && known.metrics.get(name) != Some(value));
     let readable = |(name, value): (String, _)| {
         Some((name.clone(), draft.spec.space.parameter(draft.spec.space.axis(&name).ok()?).reached(&value).ok()?))
     };
@@ -19,6 +21,9 @@ pub(super) fn absorb(draft: &mut Draft, job: &Job, progress: Progress, is_runnin
     achieved.retain(|name, value| known.amendments.is_empty() && known.achieved.get(name) != Some(value));
     let is_released = known.attempts.iter().any(|attempt| attempt.id == job.attempt && attempt.released);
 
+    if let Some(metrics) = unadopted {
+        draft.keep_aside(trial, metrics);
+    }
     if let Some((name, value)) = unreadable {
         draft.record(Event::Noted {
             note: format!(

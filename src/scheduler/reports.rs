@@ -1,7 +1,7 @@
 //! What an oracle's reports, and its silences, mean for trials and slots.
 
 use super::progress::absorb;
-use super::{Order, Report, Scheduler, Slot, Slots};
+use super::{Contact, Order, Report, Scheduler, Slot, Slots};
 use crate::space::listed;
 use crate::study::{Attempt, Draft, Ending, Event, Hold, Job, Outcome, Phase, Status, Study, TrialId};
 
@@ -22,9 +22,11 @@ impl Scheduler {
             }
             Report::Grouped { slot, group } => drop(self.groups.insert(slot, group)),
             Report::Left { slot } => drop(self.slots.remove(&slot)),
-            Report::Ready { trial, attempt } => self.sign_of_life(draft, trial, &attempt, true, false),
+            Report::Ready { trial, attempt } => {
+                self.sign_of_life(draft, trial, &attempt, Contact { is_ready: true, ..Contact::default() })
+            }
             Report::Running { trial, attempt, queued, progress } => {
-                self.sign_of_life(draft, trial, &attempt, false, queued);
+                self.sign_of_life(draft, trial, &attempt, Contact { is_queued: queued, ..Contact::default() });
                 if let (Some(progress), Some(known)) =
                     (progress, find(draft, trial, &attempt).filter(|known| known.is_live()))
                 {
@@ -68,7 +70,7 @@ impl Scheduler {
         Some(job)
     }
 
-    fn sign_of_life(&mut self, draft: &mut Draft, trial: TrialId, id: &str, is_ready: bool, is_queued: bool) {
+    fn sign_of_life(&mut self, draft: &mut Draft, trial: TrialId, id: &str, contact: Contact) {
         let Some(job) = self.identify(draft, trial, id) else { return };
         match find(draft, trial, id).map(|attempt| attempt.phase) {
             Some(Phase::Ended) => return self.order(Order::Abort(job)),
@@ -82,7 +84,7 @@ impl Scheduler {
             _ => {}
         }
         // Forgetting an abort has it sent again, in case the first was lost.
-        self.contacts.insert(job.attempt, super::Contact { heard: self.now, is_ready, is_queued, is_aborted: false });
+        self.contacts.insert(job.attempt, Contact { heard: self.now, ..contact });
     }
 
     pub(super) fn notice_silence(&mut self, draft: &mut Draft) {
@@ -108,9 +110,9 @@ impl Scheduler {
     fn end(&mut self, draft: &mut Draft, job: &Job, mut outcome: Outcome) {
         let (trial, slot) = (job.trial, &job.slot);
         self.contacts.remove(&job.attempt);
-        if let Some(progress) = outcome.progress.take() {
+        if let Some(mut progress) = outcome.progress.take() {
             if let Ending::Measured { metrics } = &mut outcome.ending {
-                *metrics = progress.metrics.clone().into_iter().chain(metrics.drain(..)).collect();
+                *metrics = progress.metrics.drain(..).chain(metrics.drain(..)).collect();
             }
             if find(draft, trial, &job.attempt).is_some_and(|attempt| attempt.phase != Phase::Ended) {
                 absorb(draft, job, *progress, false);
@@ -118,7 +120,9 @@ impl Scheduler {
         }
         let mut outcome = outcome.checked();
         if let Ending::Measured { metrics } = &outcome.ending
-            && !draft.spec.objectives.keys().any(|objective| metrics.contains_key(objective))
+            && !draft.spec.objectives.keys().chain(&draft.past_objectives).any(|objective| {
+                metrics.contains_key(objective) || draft.trials[trial - 1].metrics.contains_key(objective)
+            })
         {
             let (wanted, given) = (listed(draft.spec.objectives.keys()), listed(metrics.keys()));
             outcome.salvaged = Some(metrics.clone()).filter(|metrics| !metrics.is_empty());
@@ -201,7 +205,8 @@ fn requeue(draft: &mut Draft, trial: TrialId) {
 }
 
 fn hold(draft: &mut Draft, slot: &str, reason: String, until: Option<String>) {
-    if !draft.holds.contains_key(slot) {
+    // A hold that only a person may end replaces one that a heartbeat would.
+    if draft.holds.get(slot).is_none_or(|held| held.until.is_some() && until.is_none()) {
         draft.record(Event::Held { slot: slot.into(), hold: Hold { reason, until } });
     }
 }

@@ -1,10 +1,13 @@
 //! Changes to a space under which every earlier trial keeps its meaning.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::{Config, Parameter, Space, choice::Choice};
+use super::{
+    Config, Parameter, Space,
+    choice::{Choice, MAX_CHOICES},
+};
 
 /// Takes the `so_far` key out of written parameters: the value that a new one had in earlier trials.
 pub fn take_so_far(written: &mut Map<String, Value>) -> Config {
@@ -62,6 +65,7 @@ impl Choice {
                 position += 1;
             }
         }
+        ensure!(self.values.len() <= MAX_CHOICES, "with its retired levels, it would have more than {MAX_CHOICES}");
         let mut descriptors = old.descriptors.clone().filter(|_| self.descriptors.is_some()).unwrap_or_default();
         descriptors.extend(self.descriptors.take().unwrap_or_default());
         self.described((!descriptors.is_empty()).then_some(descriptors))

@@ -10,8 +10,6 @@ use serde_json::Value;
 use super::{Config, Space};
 use crate::tables::Table;
 
-pub const MAX_ROWS: usize = 100_000;
-
 /// By columns, each with its distinct values once, which keeps a large pool quick to load.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pool(IndexMap<String, Column>);
@@ -36,11 +34,7 @@ impl Pool {
     /// Parameters without a column stay free.
     pub fn read(text: &str, space: &Space) -> Result<Self> {
         let table = Table::parse(text, &space.names().map(String::as_str).collect::<Vec<_>>())?;
-        ensure!(
-            (1..=MAX_ROWS).contains(&table.rows.len()),
-            "a pool has 1 to {MAX_ROWS} rows, not {}",
-            table.rows.len()
-        );
+        ensure!(!table.rows.is_empty(), "the pool has no rows");
         let mut columns = IndexMap::new();
         for (name, parameter) in space.iter() {
             let Some(column) = table.find(name)? else { continue };
@@ -61,7 +55,9 @@ impl Pool {
 
     pub fn lists(&self, config: &Config) -> bool {
         let position = |(name, column): (&String, &Column)| {
-            Some(column.values.iter().position(|value| *value == config[name])? as u32)
+            Some(column.values.iter().position(|value| {
+                *value == config[name] || value.as_f64().is_some_and(|number| Some(number) == config[name].as_f64())
+            })? as u32)
         };
         let Some(wanted) = self.0.iter().map(position).collect::<Option<Vec<u32>>>() else { return false };
         (0..self.0[0].rows.len())
@@ -72,9 +68,14 @@ impl Pool {
         let axes: Vec<usize> = self.0.keys().map(|name| space.axis(name)).collect::<Result<_>>().context("the pool")?;
         let (mut coordinates, mut values) = (vec![0.0; axes.len() * self.0[0].rows.len()], HashMap::new());
         for (position, (column, &axis)) in self.0.values().zip(&axes).enumerate() {
-            let units: Vec<f64> = column.values.iter().map(|value| space.parameter(axis).encode(value)).collect();
-            values
-                .extend(units.iter().zip(&column.values).map(|(unit, value)| ((axis, unit.to_bits()), value.clone())));
+            // A value that the space no longer takes gets a coordinate that is in no region.
+            let encode = |value| {
+                space.parameter(axis).canonical(value).map_or(f64::NAN, |value| space.parameter(axis).encode(&value))
+            };
+            let units: Vec<f64> = column.values.iter().map(encode).collect();
+            values.extend(units.iter().zip(&column.values).map(|(unit, value)| {
+                ((axis, unit.to_bits()), space.parameter(axis).canonical(value).unwrap_or_default())
+            }));
             coordinates
                 .iter_mut()
                 .skip(position)

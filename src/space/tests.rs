@@ -71,3 +71,22 @@ fn bad_parameters_name_their_cause() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn any_rule_is_refused_or_obeyed_by_the_points_drawn_under_it() {
+    let (space, samples) = (
+        mixed(),
+        [
+            "flow + 2*rate - size/10 <= 0.7",
+            "-`shift` + width*1e-2 == flow",
+            "not (base in ['a', \"b\"] and size == 10)",
+        ],
+    );
+    crate::fuzz::mutations(&samples, |text| {
+        let Ok(rule) = Rule::parse(text, &space) else { return };
+        let region = Region::whole(&space).governed(vec![rule.clone()], None).unwrap();
+        if let Some(point) = Feasible::new(&region).random(&mut ChaCha8Rng::seed_from_u64(text.len() as u64)) {
+            assert!(rule.holds_for(&space, &space.canonical(&region.decode(&point)).unwrap()));
+        }
+    });
+}

@@ -63,8 +63,13 @@ pub fn open(path: &Path) -> Result<Connection> {
         Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
             bail!("cannot read {shown}: {error}")
         }
-        _ => bail!("{shown} is not a labloop study; point --state at a file made by `create` or `run`"),
+        _ => bail!(
+            "{shown} is not a labloop study; point --state at a file made by `create` or `run`, or restore a backup"
+        ),
     }
+    // SQLite notices missing pages, but reads a partly missing one as zeros.
+    let page = pragma("page_size")? as u64;
+    ensure!(path.metadata()?.len().is_multiple_of(page), "{shown} is damaged or cut short; restore a backup");
     let format = pragma("user_version")?;
     ensure!(
         format <= FORMAT,
@@ -74,4 +79,15 @@ pub fn open(path: &Path) -> Result<Connection> {
     // which is the commit.
     connection.pragma_update(None, "synchronous", "EXTRA")?;
     Ok(connection)
+}
+
+pub fn copy(connection: &Connection, path: &Path) -> Result<()> {
+    ensure!(!path.exists(), "{} exists already and is never overwritten; name another file", path.display());
+    let write = || {
+        let staged = platform::stage(&std::path::absolute(path)?)?;
+        connection.execute("VACUUM INTO ?", [staged.path().to_str().context("the path is not UTF-8")?])?;
+        Connection::open(staged.path())?.execute("DELETE FROM lease", [])?;
+        anyhow::Ok(platform::publish(staged, path, false)?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -94,6 +94,11 @@ impl Store {
         Ok(value)
     }
 
+    /// Copies the study as of one moment, while others go on writing. Never overwrites a file.
+    pub fn back_up(&self, path: &Path) -> Result<()> {
+        file::copy(&self.connection, path)
+    }
+
     pub fn records(&self, after: u64, limit: u64) -> Result<Vec<Record>> {
         let mut records = Vec::new();
         each_record(&self.connection, after, limit, |record| {
@@ -131,7 +136,10 @@ fn opening(spec: Spec, events: Vec<Event>) -> Vec<Event> {
 fn append(connection: &Connection, after: u64, at: u64, events: &[Event]) -> Result<()> {
     let mut insert = connection.prepare_cached("INSERT INTO events (seq, at, event) VALUES (?, ?, ?)")?;
     for (seq, event) in (after + 1..).zip(events) {
-        insert.execute(params![seq as i64, at as i64, serde_json::to_string(event)?])?;
+        let text = serde_json::to_string(event)?;
+        // An event that cannot be read back would lock everyone out of the study.
+        serde_json::from_str::<Event>(&text).context("the change is beyond what a study can hold")?;
+        insert.execute(params![seq as i64, at as i64, text])?;
     }
     Ok(())
 }

@@ -128,9 +128,7 @@ impl From<Ending> for Outcome {
 impl Outcome {
     /// An outcome from another program, held to the same limits as a job's last line.
     pub fn checked(mut self) -> Self {
-        let fault = |metrics: &Metrics| {
-            super::check_metrics(&metrics.iter().map(|(name, &value)| (name.clone(), value.into())).collect()).err()
-        };
+        let fault = |metrics: &Metrics| super::recheck_metrics(metrics).err();
         self.salvaged = self.salvaged.filter(|metrics| fault(metrics).is_none());
         if let Ending::Measured { metrics } = &self.ending
             && let Some(error) = fault(metrics)

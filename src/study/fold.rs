@@ -7,20 +7,20 @@ use super::{
 
 impl Study {
     pub fn new(id: String, spec: Spec) -> Self {
-        let (trials, holds, streaks, setup_start, file, fits, revision, arrivals, steering) = Default::default();
         Self {
             id,
             spec,
-            trials,
+            trials: Vec::new(),
+            arrivals: Vec::new(),
             mode: Mode::Active,
-            holds,
-            streaks,
-            setup_start,
-            file,
-            fits,
-            revision,
-            arrivals,
-            steering,
+            steering: Default::default(),
+            holds: Default::default(),
+            streaks: Default::default(),
+            setup_start: 0,
+            file: None,
+            past_objectives: Vec::new(),
+            fits: Default::default(),
+            revision: 0,
         }
     }
 
@@ -45,7 +45,7 @@ impl Study {
             }
             Event::Observed { trial, metrics } => {
                 let known = self.trial_mut(trial)?;
-                known.late |= matches!(known.status, Status::InDoubt | Status::Lost | Status::Cancelled);
+                known.late |= known.status.makes_a_result_late();
                 known.metrics.extend(metrics);
                 self.close(trial, Status::Observed, None, at);
             }
@@ -180,6 +180,13 @@ impl Study {
         }
         if let Edit::Space { so_far, .. } = &edit {
             self.trials.iter_mut().for_each(|trial| trial.config.extend(so_far.clone()));
+        }
+        if let Edit::Objectives(new) = &edit {
+            self.past_objectives.extend(self.spec.objectives.keys().cloned());
+            // Rungs hold the first objective, and values of two metrics must never be compared.
+            if new.keys().next() != self.spec.objectives.keys().next() {
+                self.trials.iter_mut().for_each(|trial| trial.rungs.clear());
+            }
         }
         let moves_the_edge = matches!(edit, Edit::Space { .. } | Edit::Rules(_));
         self.spec.apply(edit);

@@ -7,7 +7,7 @@ use super::{Draft, Edit, Event, Opening, Source, Status, TrialId};
 use crate::engine::{Metrics, Proposal, Proposals};
 use crate::space::{Config, check_name};
 
-const MAX_METRICS: usize = 1000;
+pub const MAX_METRICS: usize = 1000;
 
 /// Reads metrics from outside. Nothing but a finite number is ever stored as one.
 pub fn check_metrics(written: &Map<String, Value>) -> Result<Metrics> {
@@ -19,6 +19,11 @@ pub fn check_metrics(written: &Map<String, Value>) -> Result<Metrics> {
         Ok((metric.clone(), number))
     };
     written.iter().map(check).collect()
+}
+
+/// Holds metrics that another program has parsed to the same limits.
+pub fn recheck_metrics(metrics: &Metrics) -> Result<Metrics> {
+    check_metrics(&metrics.iter().map(|(name, &value)| (name.clone(), value.into())).collect())
 }
 
 /// What became of a result.
@@ -86,9 +91,9 @@ impl Draft<'_> {
             && metrics.iter().all(|(name, value)| known.metrics.get(name).is_none_or(|old| old == value));
         let arrival = match known.status {
             Status::Observed if is_addition => Arrival::OnTime,
-            Status::Pending | Status::Stopped => Arrival::OnTime,
-            Status::InDoubt | Status::Lost | Status::Cancelled => Arrival::Late,
-            Status::Observed | Status::Failed | Status::Retracted => return self.keep_aside(trial, metrics),
+            Status::Pending => Arrival::OnTime,
+            status if status.makes_a_result_late() => Arrival::Late,
+            _ => return self.keep_aside(trial, metrics),
         };
         self.record(Event::Observed { trial, metrics });
         arrival

@@ -21,7 +21,7 @@ use serde_json::Value;
 pub use attempt::{Attempt, AttemptId, Ending, Job, Outcome, Phase};
 pub use draft::Draft;
 pub use event::{Event, Record};
-pub use lifecycle::{Arrival, check_metrics};
+pub use lifecycle::{Arrival, MAX_METRICS, check_metrics, recheck_metrics};
 pub use progress::{EarlyStopping, Progress};
 pub use slots::{Holder, Presence, SlotState, SlotView};
 pub use spec::{Edit, MAX_BUDGET, Shared, Spec, check_budget};
@@ -56,6 +56,8 @@ pub struct Study {
     pub setup_start: usize,
     /// The campaign file as it was last applied.
     pub file: Option<Value>,
+    /// Every metric that has been an objective.
+    pub past_objectives: Vec<String>,
     fits: Fits,
     /// Counts the events, other than new trials, that can make a proposal invalid.
     revision: u64,

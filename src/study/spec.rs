@@ -86,25 +86,23 @@ pub struct Shared {
 
 impl Spec {
     pub fn new(space: Space, objectives: Objectives, seed: u64) -> Self {
-        let (name, context, constraints, settings, bounds, focus, agent, approval) = Default::default();
-        let (rules, pool, shared, early_stopping) = Default::default();
         Self {
-            name,
-            context,
-            seed,
-            budget: None,
             space,
             objectives,
-            constraints,
-            settings,
-            bounds,
-            focus,
-            agent,
-            approval,
-            rules,
-            pool,
-            shared,
-            early_stopping,
+            seed,
+            name: String::new(),
+            context: String::new(),
+            budget: None,
+            rules: Vec::new(),
+            pool: None,
+            shared: None,
+            early_stopping: None,
+            constraints: Constraints::default(),
+            settings: Settings::default(),
+            bounds: Bounds::new(),
+            focus: Bounds::new(),
+            agent: None,
+            approval: false,
         }
     }
 

@@ -32,6 +32,12 @@ crate::named!(
     }
 );
 
+impl Status {
+    pub fn makes_a_result_late(self) -> bool {
+        matches!(self, Self::InDoubt | Self::Lost | Self::Cancelled | Self::Stopped)
+    }
+}
+
 /// What is known of a trial when it is opened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Opening {
@@ -89,31 +95,28 @@ pub struct Amendment {
 impl Trial {
     pub(super) fn new(opening: Opening, opened_at: Timestamp) -> Self {
         let Opening { trial: id, config, source, reason, expected, dispatch } = opening;
-        let (cause, metrics, late, kept_aside, void, attempts, closed_at, approved, rejected) = Default::default();
-        let status = Status::Pending;
-        let (achieved, amendments, rungs, outside) = Default::default();
         Self {
             id,
             config,
             source,
             reason,
-            dispatch,
-            status,
-            cause,
-            metrics,
-            late,
-            kept_aside,
-            void,
-            attempts,
-            opened_at,
-            closed_at,
             expected,
-            approved,
-            rejected,
-            achieved,
-            amendments,
-            rungs,
-            outside,
+            dispatch,
+            opened_at,
+            approved: false,
+            rejected: false,
+            status: Status::Pending,
+            cause: None,
+            metrics: Metrics::new(),
+            achieved: Config::new(),
+            amendments: Vec::new(),
+            rungs: Vec::new(),
+            outside: false,
+            late: false,
+            kept_aside: Vec::new(),
+            void: false,
+            attempts: Vec::new(),
+            closed_at: None,
         }
     }
 

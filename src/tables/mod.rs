@@ -14,6 +14,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use number::{Decimal, is_number};
 
 pub const MAX_BYTES: u64 = 64 << 20;
+const MAX_LINE: usize = 1 << 20;
+const MAX_ROWS: usize = 100_000;
 /// How far down a header may lie.
 const PREAMBLE: usize = 50;
 
@@ -75,6 +77,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
 impl Table {
     /// The separator and the header are those under which most of the `expected` names are found.
     pub fn parse(text: &str, expected: &[&str]) -> Result<Self> {
+        ensure!(text.split(['\r', '\n']).all(|line| line.len() <= MAX_LINE), "a row is longer than the limit of 1 MiB");
         let expected_plain: Vec<String> = expected.iter().map(|name| plain(name)).collect();
         let fitness = |row: &Row| {
             let names: Vec<String> = row.cells.iter().map(plain).collect();
@@ -83,14 +86,18 @@ impl Table {
         let starts = b",;\t|"
             .iter()
             .flat_map(|&separator| rows(text, separator).take(PREAMBLE).map(move |row| (separator, row)));
-        let best = starts.reduce(|best, next| if fitness(&next.1) > fitness(&best.1) { next } else { best });
+        // Of equals, the first.
+        let best = starts.min_by_key(|(_, row)| std::cmp::Reverse(fitness(row)));
         let (separator, header) = best.context("the table is empty")?;
         ensure!(fitness(&header).0 > 0, "no header row names any of the columns {}; add one", expected.join(", "));
 
         let names: Vec<String> = (0..header.width()).map(|column| header.cell(column).to_string()).collect();
         let is_header = |row: &Row| names.iter().enumerate().all(|(column, name)| row.cell(column) == name);
-        let rows: Vec<Row> =
-            rows(text, separator).filter(|row| row.number > header.number && !is_header(row)).collect();
+        let rows: Vec<Row> = rows(text, separator)
+            .filter(|row| row.number > header.number && !is_header(row))
+            .take(MAX_ROWS + 1)
+            .collect();
+        ensure!(rows.len() <= MAX_ROWS, "the table has more than the limit of {MAX_ROWS} rows");
         if let Some(row) = rows.iter().find(|row| row.width() > header.cells.len()) {
             bail!(
                 "row {} has {} cells, but the header has {}; put quotes around any cell that holds a `{}`",

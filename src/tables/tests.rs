@@ -40,3 +40,14 @@ fn a_doubtful_cell_is_named_and_never_guessed() {
         assert!(error.contains(message), "{error}");
     }
 }
+
+#[test]
+fn any_text_gives_finite_numbers_or_an_error() {
+    let samples = [
+        "Title\r\n\r\nbase;yield_pct;note\r\na;1.234,5;\"x\r\ny\"\r\nb;85%\r\n",
+        "\u{FEFF}base,yield_pct\na,-1e-3\n\"b\",\"1,5\"\n",
+    ];
+    crate::fuzz::mutations(&samples, |text| {
+        assert!(yields(text).unwrap_or_default().into_iter().flatten().all(f64::is_finite))
+    });
+}

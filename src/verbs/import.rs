@@ -10,10 +10,9 @@ use super::export::ACHIEVED;
 use super::{Reply, Request};
 use crate::engine::Metrics;
 use crate::space::{Config, listed};
-use crate::study::{Draft, Event, Source, Status, Study, Trial};
+use crate::study::{Draft, Event, Source, Status, Study, Trial, TrialId};
 use crate::tables::Table;
 
-const MAX_ROWS: usize = 100_000;
 const SHOWN_FAULTS: usize = 10;
 
 #[derive(Clone, Default)]
@@ -30,12 +29,13 @@ pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let (entries, blank): (Vec<Entry>, Vec<Entry>) =
         entries.into_iter().partition(|entry| entry.has_failed || !entry.metrics.is_empty());
     let total = entries.len();
-    let (new, differing) = unseen(draft, entries);
+    let Sorted { new, differing, completions } = sort_out(draft, entries);
     let (is_dry_run, is_outside) = (request.is_on("dry_run")?, draft.spec.outside_test());
     let outside: Vec<u64> = new.iter().filter(|entry| is_outside(&entry.config)).map(|entry| entry.row).collect();
     let result = json!({
         "imported": new.len(),
         "already_there": total - new.len(),
+        "completed": completions.len(),
         "dry_run": is_dry_run,
         "ignored_columns": ignored,
         "first": new.first().map(|entry| json!({"config": entry.config, "metrics": entry.metrics})),
@@ -44,6 +44,9 @@ pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
         let outside = is_outside(&config);
         let trial = draft.trials.len() + 1;
         draft.record(Event::Imported { trial, row, config, achieved, metrics, has_failed, outside });
+    }
+    for (trial, metrics) in completions.into_iter().filter(|_| !is_dry_run) {
+        draft.receive(trial, metrics);
     }
     let notes = [
         (blank.iter().map(|entry| entry.row).collect(), "have no result, and were left out"),
@@ -61,9 +64,17 @@ pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
     ))
 }
 
-/// The entries that the study lacks, and the rows among them that look like corrections. Each
-/// trial stands for one row, so identical rows within a file are replicates.
-fn unseen(study: &Study, entries: Vec<Entry>) -> (Vec<Entry>, Vec<u64>) {
+struct Sorted {
+    /// The entries that the study lacks, and the rows among them that look like corrections.
+    new: Vec<Entry>,
+    differing: Vec<u64>,
+    /// Metrics that have been filled in since their row was imported.
+    completions: Vec<(TrialId, Metrics)>,
+}
+
+/// Each trial stands for one row, so identical rows within a file are replicates.
+fn sort_out(study: &Study, entries: Vec<Entry>) -> Sorted {
+    let mut completions = Vec::new();
     let mut known: HashMap<&Config, Vec<&Trial>> = HashMap::new();
     study.trials.iter().rev().for_each(|trial| known.entry(&trial.config).or_default().push(trial));
     let is_new = |entry: &Entry| {
@@ -76,17 +87,22 @@ fn unseen(study: &Study, entries: Vec<Entry>) -> (Vec<Entry>, Vec<u64>) {
             true => trial.status == Status::Failed,
             false => agrees(&trial.metrics) || trial.amendments.iter().any(|amendment| agrees(&amendment.was)),
         };
-        known
+        let twin = known
             .get_mut(&entry.config)
-            .and_then(|twins| twins.iter().rposition(is_it).map(|found| twins.remove(found)))
-            .is_none()
+            .and_then(|twins| twins.iter().rposition(is_it).map(|found| twins.remove(found)));
+        if let Some(twin) = twin.filter(|twin| twin.status == Status::Observed) {
+            let added: Metrics =
+                entry.metrics.clone().into_iter().filter(|(name, _)| !twin.metrics.contains_key(name)).collect();
+            completions.extend((!added.is_empty()).then_some((twin.id, added)));
+        }
+        twin.is_none()
     };
     let new: Vec<Entry> = entries.into_iter().filter(is_new).collect();
     let has_unclaimed_twin = |entry: &&Entry| {
         known.get(&entry.config).is_some_and(|twins| twins.iter().any(|twin| twin.source == Source::Import))
     };
     let differing = new.iter().filter(has_unclaimed_twin).map(|entry| entry.row).collect();
-    (new, differing)
+    Sorted { new, differing, completions }
 }
 
 /// The rows, and the names of the columns that were not used.
@@ -107,7 +123,6 @@ fn read(study: &Study, request: &Request) -> Result<(Vec<Entry>, Vec<String>)> {
     let skipped: Vec<u64> = request.get("skip")?.unwrap_or_default();
     table.rows.retain(|row| !skipped.contains(&row.number));
     table.decimal = request.get("decimal")?;
-    ensure!(table.rows.len() <= MAX_ROWS, "{} rows are more than the limit of {MAX_ROWS}", table.rows.len());
 
     let mut entries: Vec<Entry> = table.rows.iter().map(|row| Entry { row: row.number, ..Entry::default() }).collect();
     let (mut faults, mut used) = (Vec::new(), Vec::new());

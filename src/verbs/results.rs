@@ -16,6 +16,15 @@ fn reply(study: &Study, trial: TrialId) -> Reply {
 
 /// The trial that a request names. A config means the oldest match of the first status that has one.
 pub(super) fn target<'a>(study: &'a Study, request: &Request, preferences: &[&[Status]]) -> Result<&'a Trial> {
+    target_where(study, request, preferences, |_| true)
+}
+
+fn target_where<'a>(
+    study: &'a Study,
+    request: &Request,
+    preferences: &[&[Status]],
+    fits: impl Fn(&Trial) -> bool,
+) -> Result<&'a Trial> {
     let space = &study.spec.space;
     let trial = match (request.get("trial")?, request.get::<serde_json::Value>("config")?) {
         (Some(id), None) => study.trial(id),
@@ -23,7 +32,10 @@ pub(super) fn target<'a>(study: &'a Study, request: &Request, preferences: &[&[S
             let config = request.need("config").and_then(|config| space.recorded(&config));
             let matching = |statuses: &&[Status]| {
                 let config = config.as_ref().ok()?;
-                study.trials.iter().find(|trial| statuses.contains(&trial.status) && space.same(&trial.config, config))
+                study
+                    .trials
+                    .iter()
+                    .find(|trial| statuses.contains(&trial.status) && fits(trial) && space.same(&trial.config, config))
             };
             preferences.iter().find_map(matching).with_context(|| {
                 let open = study.trials.iter().filter(|trial| trial.is_open());
@@ -130,10 +142,16 @@ pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
 
 pub fn observe(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let given: serde_json::Map<_, _> = request.need("metrics")?;
-    // A config may also mean an observed trial, if these are metrics that it has been waiting for.
-    let awaits = |trial: &&Trial| given.keys().all(|metric| !trial.metrics.contains_key(metric));
-    let known = target(draft, request, &[OPEN, &[Status::Lost, Status::Cancelled, Status::Failed]])
-        .or_else(|error| target(draft, request, &[&[Status::Observed]]).ok().filter(awaits).ok_or(error))?;
+    // After the open trials, a config means an observed one that still lacks these metrics. Only
+    // without an observed twin can it be the late result of one that was closed.
+    let lacks_them = |trial: &Trial| trial.is_open() || given.keys().all(|metric| !trial.metrics.contains_key(metric));
+    let known = target_where(draft, request, &[OPEN, &[Status::Observed]], lacks_them).or_else(|error| {
+        let has_twin = target(draft, request, &[&[Status::Observed]]).is_ok();
+        target_where(draft, request, &[&[Status::Lost, Status::Cancelled, Status::Failed]], |trial| {
+            !has_twin && !trial.rejected
+        })
+        .or(Err(error))
+    })?;
     let (trial, was) = (known.id, known.status);
     let ((metrics, missing), achieved) =
         (metrics(draft, request, &known.metrics)?.context("--metrics is missing")?, achieved(draft, request)?);

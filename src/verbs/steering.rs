@@ -86,7 +86,9 @@ pub(super) fn check_commit(study: &Study, request: &Request, config: &Config) ->
     if let Some(rejected) = twins.clone().find(|trial| trial.rejected) {
         bail!("a person rejected these settings in trial {}; choose others", rejected.id);
     }
-    if let (Some(twin), false) = (twins.find(|trial| trial.costs_budget()), request.is_on("replicate")?) {
+    if let (Some(twin), false) =
+        (twins.find(|trial| trial.status != Status::Cancelled || trial.costs_budget()), request.is_on("replicate")?)
+    {
         bail!(
             "trial {} has these settings and is {}; choose others, or set `replicate` if you mean to repeat it",
             twin.id,

@@ -57,7 +57,7 @@ pub fn start(state: &Path, listen: Option<SocketAddr>, hosts: Vec<String>) -> Re
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
         .with_state(studies);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = crate::platform::runtime()?;
     std::thread::spawn(move || {
         runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, app).await })
     });

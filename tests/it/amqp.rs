@@ -67,7 +67,7 @@ fn publish(lab: &Lab, queue: &str, body: &str) {
     with_channel(lab, &format!("channel.basic_publish('', queue('{queue}'), open('message').read())"));
 }
 
-fn waiting(lab: &Lab, queue: &str) -> u32 {
+pub fn waiting(lab: &Lab, queue: &str) -> u32 {
     with_channel(lab, &format!("print(channel.queue_declare(queue('{queue}'), passive=True).method.message_count)"))
         .trim()
         .parse()

@@ -122,3 +122,13 @@ fn a_table_is_looked_up_until_its_space_is_exhausted() {
     assert_eq!((&result["end"], &result["failed"], distinct(&lab.trials())), (&json!("space_exhausted"), &json!(1), 6));
     assert_eq!(result["best"]["metrics"], json!({"y": 2.5, "cost": 3.0}));
 }
+
+#[test]
+fn trials_at_the_bench_are_not_handed_to_another_oracle() {
+    let lab = Lab::campaign(2, "kind = \"manual\"");
+    let run = lab.start();
+    lab.await_status("/slots/0/state", "busy");
+    drop(run);
+    lab.edit("kind = \"manual\"", "kind = \"command\"\ncommand = [\"true\"]");
+    lab.start().fail("trials 1 are with the old oracle");
+}

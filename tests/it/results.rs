@@ -78,3 +78,37 @@ echo "{\"labloop\":\"progress\",\"step\":1,\"metrics\":{\"y\":$((y - 100))}}"; [
         assert_eq!((&lab.trials()[3]["metrics"], &lab.get("diagnostics")["n_observed"]), (&json!({}), &json!(5)));
     }
 }
+
+#[test]
+fn what_a_job_measured_outlives_a_cancel_or_a_new_objective() {
+    let script = r#"[ $T = 1 ] && echo '{"labloop":"release","metrics":{"y":77}}'; touch said$T; await go$T; result"#;
+    let lab = Lab::scripted(2, "parallel = 2", &format!("await speak; {script}"));
+    let run = lab.start();
+    eventually("both jobs run", || lab.runs().len() == 2);
+    drop(run);
+    lab.write("speak", "");
+    eventually("they have spoken", || lab.path("said1").exists());
+    lab.ok("cancel", json!({"trial": 1}));
+    lab.ok("set-objectives", json!({"objectives": {"z": "min"}}));
+    lab.write("go2", "");
+    lab.run();
+    assert_eq!(
+        (&lab.trials()[0]["kept_aside"], &lab.trials()[1]["status"]),
+        (&json!([{"y": 77.0}]), &json!("observed"))
+    );
+}
+
+#[test]
+fn a_later_metric_goes_to_the_observed_twin_and_a_reimport_fills_gaps() {
+    let lab = Lab::study(cube(1), json!({"constraints": [{"metric": "purity", "lower": 95}]}));
+    let config = json!({"x0": 0.5});
+    lab.ok("submit", json!({"config": config}));
+    lab.ok("settle", json!({"trial": 1, "as": "rerun"}));
+    lab.ok("observe", json!({"config": config, "metrics": {"y": 1}}));
+    assert_eq!(lab.ok("observe", json!({"config": config, "metrics": {"purity": 99}}))["trial_id"], 2);
+    for purity in ["", "96"] {
+        lab.write("sheet.csv", &format!("x0,y,purity\n0.1,5,{purity}\n"));
+        lab.ok("import", json!({"csv": "sheet.csv"}));
+    }
+    assert_eq!((lab.trials().len(), &lab.trials()[2]["metrics"]), (3, &json!({"y": 5.0, "purity": 96.0})));
+}

@@ -60,12 +60,15 @@ fn bounds_from_an_instruction_become_a_persons_and_only_tighten() {
     let model = Model::new("anthropic", |heard| {
         let bounds = |limits: Value| ("set-bounds", json!({"bounds": limits}));
         match heard.step {
-            0 if heard.text.contains("Stay below") => Say::Calls(vec![
-                bounds(json!({"x": [0, 0.3]})),
-                bounds(json!({"x": [0, 0.9]})),
-                bounds(json!({})),
-                ("answer", json!({"text": "Done."})),
-            ]),
+            0 if heard.text.contains("Stay below") => {
+                Say::Calls(vec![("answer", json!({"text": "Done."})), bounds(json!({"x": [-1, 0.3]}))])
+            }
+            1 if heard.why.contains("instruction") => {
+                Say::Calls(vec![bounds(json!({"x": [0, 0.5]})), bounds(json!({"x": [0, 0.9]})), bounds(json!({}))])
+            }
+            2 if heard.why.contains("instruction") => {
+                Say::Calls(vec![("answer", json!({"text": "Done."})), bounds(json!({"x": [0, 0.3]}))])
+            }
             0 if heard.why.contains("Open") => {
                 Say::Calls(vec![bounds(json!({})), bounds(json!({"x": [0, 1]})), ("done", json!({}))])
             }
@@ -77,6 +80,7 @@ fn bounds_from_an_instruction_become_a_persons_and_only_tighten() {
     lab.ok("instruct", json!({"text": "Stay below 0.3."}));
     assert_eq!(lab.run()["bounds"], json!({"x": [0, 0.3]}));
     assert!(lab.trials().iter().all(|trial| trial["source"] == "engine" && number(&trial["config"]["x"]) <= 0.3));
+    assert_has(model.told(), "mend that before you answer");
     assert_eq!(model.told().matches("only tighten").count(), 3);
 }
 
@@ -155,7 +159,7 @@ fn analyze_sees_the_trials_and_its_scratch_folder_and_nothing_else() {
         (&connect, "ConnectionRefused"),
         ("bytearray(3 << 30)", "MemoryError"),
         ("print('x' * 10**7)", "\"only_the_end_is_shown\":true"),
-        ("while True: pass", "took longer"),
+        ("while True: pass", "timed out"),
     ];
     let calls = cases.iter().map(|case| ("analyze", json!({"code": case.0}))).collect();
     let (_, results) = attempt(calls, "python = \"python3\"\ndeadline = \"20s\"\ncontext_tokens = 100000");

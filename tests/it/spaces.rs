@@ -210,3 +210,19 @@ fn l9_a_space_changes_under_running_trials_and_keeps_its_data() {
     assert_eq!(lab.run()["space"]["ligand"]["retired"], json!([running]));
     assert_has(lab.read("run.log"), "space.x is now");
 }
+
+#[test]
+fn rows_of_a_pool_that_a_new_step_rules_out_are_not_proposed() {
+    let lab = Lab::scripted(5, "", "result");
+    lab.edit("seed = 7", "seed = 7\npool = \"pool.csv\"");
+    lab.write("pool.csv", "x\n0.25\n0.5\n0.75\n1\n");
+    lab.ok("create", json!({"campaign": "campaign.toml"}));
+    lab.ok("set-space", json!({"space": {"x": {"kind": "range", "lower": 0, "upper": 1, "step": 0.5}}}));
+    assert_eq!((&lab.run()["end"], lab.trials().len()), (&json!("space_exhausted"), 2));
+}
+
+#[test]
+fn a_change_that_a_study_could_not_hold_is_refused() {
+    let levels = |from: u32| json!({"a": {"kind": "choice", "values": (from..from + 6000).collect::<Vec<_>>()}});
+    Lab::study(levels(0), json!({})).refuses("set-space", json!({"space": levels(6000)}), "more than 10000");
+}

@@ -50,7 +50,8 @@ fn the_likelihood_gradient_matches_finite_differences() {
     for &profile in Profile::ALL {
         for terms in [Terms::default(), Terms { trend: true, additive: true }] {
             let shape = shape(profile, terms);
-            let prior = Recipe::plain().prior(&shape);
+            let mut prior = Recipe::plain().prior(&shape);
+            prior.0.extend(terms.trend.then(|| Belief::single(0.0, 1.0, (-9.0, 9.0))));
             let likelihood = Likelihood::new(&shape, &prior, &rows(&inputs, 3));
             let theta: Vec<f64> = THETA.into_iter().chain([-1.0, -2.0, -0.5, -1.5]).take(prior.mode().len()).collect();
             assert_gradient(|theta| likelihood.cost(&targets, theta, true), &theta, theta.len());

@@ -92,6 +92,12 @@ impl From<Fault> for anyhow::Error {
     }
 }
 
+enum Retry {
+    Never,
+    Soon,
+    After(Duration),
+}
+
 pub struct Provider {
     settings: AgentSettings,
     key: Option<String>,
@@ -141,8 +147,12 @@ impl Provider {
         let reply = loop {
             match self.post(&url, &body, deadline) {
                 Ok(reply) => break reply,
-                Err((fault, pause)) => {
-                    let pause = pause.map(|pause| pause.unwrap_or(Duration::from_millis(250) * 2_u32.pow(tries)));
+                Err((fault, retry)) => {
+                    let pause = match retry {
+                        Retry::Never => None,
+                        Retry::Soon => Some(Duration::from_millis(250) * 2_u32.pow(tries)),
+                        Retry::After(pause) => Some(pause),
+                    };
                     std::thread::sleep(
                         pause
                             .filter(|&pause| {
@@ -174,8 +184,7 @@ impl Provider {
         Ok(completion)
     }
 
-    /// A fault comes with `Some` if it is worth retrying, and within that any pause that the server asks for.
-    fn post(&self, url: &str, body: &Value, deadline: Instant) -> Result<String, (Fault, Option<Option<Duration>>)> {
+    fn post(&self, url: &str, body: &Value, deadline: Instant) -> Result<String, (Fault, Retry)> {
         let mut request = self.client.post(url).json(body).timeout(deadline.saturating_duration_since(Instant::now()));
         request = match (self.settings.provider, &self.key) {
             (ProviderKind::Anthropic, key) => {
@@ -186,7 +195,7 @@ impl Provider {
             (ProviderKind::OpenAi, key) => key.iter().fold(request, |request, key| request.bearer_auth(key)),
         };
         let unreachable =
-            |error: anyhow::Error| (Fault::Down(format!("the provider does not answer: {error:#}")), Some(None));
+            |error: anyhow::Error| (Fault::Down(format!("the provider does not answer: {error:#}")), Retry::Soon);
         let response = request.send().map_err(|error| unreachable(error.into()))?;
         let status = response.status();
         let pause = response
@@ -206,16 +215,16 @@ impl Provider {
                     cause(),
                     self.settings.key_variable().unwrap_or("`agent.api_key_env`")
                 )),
-                None,
+                Retry::Never,
             )),
             300..=399 | 404 => {
-                Err((Fault::Refused(format!("{}; check `agent.model` and `agent.base_url`", cause())), None))
+                Err((Fault::Refused(format!("{}; check `agent.model` and `agent.base_url`", cause())), Retry::Never))
             }
             429 if ["insufficient_quota", "spend"].iter().any(|sign| text.contains(sign)) => {
-                Err((Fault::Down(cause()), None))
+                Err((Fault::Down(cause()), Retry::Never))
             }
-            408 | 429 | 500.. => Err((Fault::Down(cause()), Some(pause))),
-            _ => Err((Fault::Rejected(cause()), None)),
+            408 | 429 | 500.. => Err((Fault::Down(cause()), pause.map_or(Retry::Soon, Retry::After))),
+            _ => Err((Fault::Rejected(cause()), Retry::Never)),
         }
     }
 }

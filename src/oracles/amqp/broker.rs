@@ -136,7 +136,7 @@ pub fn survey(broker: &Broker, lab: &Label, patience: Duration) -> Result<Option
         connection.close(200, "done".into()).await?;
         Ok(Some(workers))
     };
-    super::link::runtime()?.block_on(listen).map_err(|trouble| match trouble {
+    crate::platform::runtime()?.block_on(listen).map_err(|trouble| match trouble {
         Trouble::Refused(cause) => broker.refusal(&cause),
         Trouble::Down(cause) => {
             anyhow!("{broker} cannot be reached ({cause}); start it, or check the host and port of {URL_VARIABLE}")

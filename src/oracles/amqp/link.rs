@@ -62,10 +62,6 @@ pub struct Link {
     pub tick: Duration,
 }
 
-pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
-}
-
 enum Break {
     Trouble(Trouble),
     Peer(anyhow::Error),
@@ -85,7 +81,7 @@ impl Link {
         mut locals: UnboundedReceiver<P::Local>,
         mut close: oneshot::Receiver<()>,
     ) -> Result<()> {
-        runtime()?.block_on(async {
+        crate::platform::runtime()?.block_on(async {
             let (mut sessions, mut told, mut pause, mut taken_since) = (0, None, Duration::ZERO, None);
             loop {
                 let before = sessions;

@@ -49,7 +49,7 @@ impl AmqpOracle {
         };
         let ((orders, inbox), (close, closed)) = (mpsc::unbounded_channel(), oneshot::channel());
         let thread = std::thread::spawn(move || {
-            if let Err(cause) = crate::oracles::guarded(|| link.serve(&mut peer, inbox, closed)) {
+            if let Err(cause) = crate::platform::guarded(|| link.serve(&mut peer, inbox, closed)) {
                 reporter(Report::Broken(cause));
             }
         });

@@ -120,3 +120,21 @@ pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     );
     crate::verbs::decode(message).context("it is malformed")
 }
+
+#[test]
+fn any_message_is_refused_or_survives_being_written_again() {
+    let samples = [
+        r#"{"v":1,"type":"ended","worker":"a","study":"s","trial":7,"attempt":"b1","outcome":{"ending":"measured","metrics":{"y":0.5},"seconds":4.5,"salvaged":{"z":1}}}"#,
+        r#"{"v":1,"type":"running","worker":"a","group":"g","study":"s","trial":1,"attempt":"b","progress":{"curve":[[1,{"y":2}]],"achieved":{"x":1}}}"#,
+        r#"{"v":1,"type":"offer","study":"s","trial":1,"attempt":"b","config":{"x":1},"confirmed":false,"timeout_seconds":9.5}"#,
+    ];
+    crate::fuzz::mutations(&samples, |text| {
+        if let Ok(message) = decode::<FromWorker>(text.as_bytes()) {
+            assert_eq!(encode(&decode::<FromWorker>(&encode(&message)).unwrap()), encode(&message));
+        }
+        assert!(
+            decode::<ToWorker>(text.as_bytes()).is_err()
+                || decode::<ToWorker>(text.as_bytes()).is_ok_and(|order| !order.ticket.attempt.contains('/'))
+        );
+    });
+}

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{JobFolder, Runner, finish_within};
+use super::{JobFolder, Runner};
+use crate::platform::child::finish_within;
 use crate::study::Job;
 
 const CLEANUP_LIMIT: Duration = Duration::from_secs(600);

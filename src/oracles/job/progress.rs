@@ -4,10 +4,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::space::{Config, MAX_PARAMETERS};
-use crate::study::{Progress, check_metrics};
+use crate::study::{MAX_METRICS, Progress, check_metrics};
 
 const MAX_LINE: usize = 64 << 10;
-const MAX_METRICS: usize = 1000;
+
 /// A step is kept once it is this much past the last kept one, so a curve stays short at any length.
 const THINNING: f64 = 1.02;
 const MAX_CURVE: usize = 2000;
@@ -29,7 +29,7 @@ pub struct Scanner {
     is_skipping: bool,
     pub progress: Progress,
     /// Counts the lines that were taken.
-    pub version: u64,
+    version: u64,
 }
 
 pub fn is_progress(line: &str) -> bool {
@@ -39,10 +39,12 @@ pub fn is_progress(line: &str) -> bool {
 impl Scanner {
     pub fn push(&mut self, chunk: &[u8]) {
         // Most output has no brace at all, and looking for one is far quicker than splitting lines.
-        if self.line.is_empty() && !chunk.contains(&b'{') {
-            self.is_skipping = false;
-            return;
-        }
+        let skipped = if self.line.is_empty() && !chunk.contains(&b'{') {
+            chunk.iter().rposition(|byte| b"\n\r".contains(byte))
+        } else {
+            None
+        };
+        let chunk = &chunk[skipped.unwrap_or(0)..];
         for piece in chunk.split_inclusive(|byte| b"\n\r".contains(byte)) {
             self.is_skipping |= self.line.len() + piece.len() > MAX_LINE;
             if !self.is_skipping {
@@ -54,9 +56,17 @@ impl Scanner {
         }
     }
 
+    /// The progress so far, if it has changed since `version`, which is brought up to date.
+    pub fn progress_since(&self, version: &mut u64) -> Option<Progress> {
+        (std::mem::replace(version, self.version) != self.version).then(|| self.progress.clone())
+    }
+
     pub fn finish_line(&mut self) {
         let (line, is_skipping) = (std::mem::take(&mut self.line), std::mem::take(&mut self.is_skipping));
-        if let (Ok(line), false) = (serde_json::from_slice(&line), is_skipping) {
+        if line.contains(&b'{')
+            && !is_skipping
+            && let Ok(line) = serde_json::from_slice(&line)
+        {
             self.take(line);
         }
     }

@@ -3,14 +3,16 @@
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::output::{Tail, excerpt, last_line};
+use super::output::{self, excerpt, last_line};
+use super::progress::Scanner;
 use super::{JobFolder, plan::Plan};
 use crate::platform;
+use crate::platform::child::{KEPT_BYTES, Tail};
 use crate::study::{Ending, Outcome};
 
 const INSTRUMENT_FAULT: i32 = 75;
@@ -57,8 +59,10 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
 
     let (started, leader, (sender, exit)) = (Instant::now(), child.id(), mpsc::channel());
     let _ = folder.note_leader(leader);
-    let stdout = Tail::follow(child.stdout.take().expect("piped"));
-    let stderr = Tail::follow(child.stderr.take().expect("piped"));
+    let shared = Arc::new(Mutex::new(Scanner::default()));
+    let (feed, scanner) = (shared.clone(), || shared.lock().unwrap_or_else(PoisonError::into_inner));
+    let (stdout, stderr) =
+        Tail::of(&mut child, move |chunk| feed.lock().unwrap_or_else(PoisonError::into_inner).push(chunk));
     std::thread::spawn(move || sender.send(child.wait()));
     let mut saved = [0, 0];
     let mut save = || {
@@ -83,7 +87,8 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
             break Err(ending);
         }
         // A write that fails is made up for by the next, or by the outcome.
-        if stdout.progress(&mut version).is_some_and(|progress| folder.note_progress(&progress).is_err()) {
+        let news = scanner().progress_since(&mut version);
+        if news.is_some_and(|progress| folder.note_progress(&progress).is_err()) {
             version = 0;
         }
         polls += 1;
@@ -101,21 +106,22 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
     save();
 
     // A shutdown signals the command too, so how it then exits says nothing of the experiment.
+    let printed = stdout.text(KEPT_BYTES);
     let ending =
-        end.map_or_else(|ending| ending, |status| interrupted().unwrap_or_else(|| judge(status, &stdout, &stderr)));
+        end.map_or_else(|ending| ending, |status| interrupted().unwrap_or_else(|| judge(status, &printed, &stderr)));
     let is_abrupt = was_killed || matches!(ending, Ending::Interrupted { .. });
-    let salvaged =
-        stdout.metrics().ok().filter(|metrics| !metrics.is_empty() && !matches!(ending, Ending::Measured { .. }));
-    let progress = stdout.progress(&mut 0).map(Box::new);
+    let salvaged = output::salvage(&printed).filter(|_| !matches!(ending, Ending::Measured { .. }));
+    scanner().finish_line();
+    let progress = scanner().progress_since(&mut 0).map(Box::new);
     let is_released = progress.as_ref().is_some_and(|progress| progress.released);
     let unclean = (is_abrupt && !is_released).then(|| plan.clean_up(folder, "its job was killed")).flatten();
     Ok(Outcome { ending, seconds, unclean, salvaged, progress })
 }
 
-fn judge(status: ExitStatus, stdout: &Tail, stderr: &Tail) -> Ending {
+fn judge(status: ExitStatus, stdout: &str, stderr: &Tail) -> Ending {
     let stderr = stderr.text(STDERR_BYTES);
     let last_words = last_line(&stderr).map(|line| format!(": {}", excerpt(line))).unwrap_or_default();
-    let reason = match (status.code(), stdout.metrics()) {
+    let reason = match (status.code(), output::metrics(stdout)) {
         (Some(0), Ok(metrics)) => return Ending::Measured { metrics },
         (Some(0), Err(error)) => error.to_string(),
         (Some(INSTRUMENT_FAULT), _) => {

@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::oracles::job::{JobFolder, Runner, SUBCOMMAND};
+use crate::platform::child::{KEPT_BYTES, capture};
 use crate::study::{Ending, Job};
+
+const CALL_LIMIT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
@@ -62,15 +65,14 @@ impl Client {
             command.env_remove(filter);
         }
         let options = self.options.iter().filter(|option| program == "sbatch" || option.starts_with("--clusters="));
-        let output = command.args(options).args(arguments).stderr(Stdio::piped()).output();
-        let output =
-            output.with_context(|| format!("cannot start `{program}`; run labloop on a host that can submit jobs"))?;
-        ensure!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" ")
-        );
-        Ok(String::from_utf8_lossy(&output.stdout).into())
+        let captured = capture(command.args(options).args(arguments), CALL_LIMIT);
+        let (ended, stdout, stderr) = captured
+            .with_context(|| format!("cannot start `{program}`; run labloop on a host that can submit jobs"))?;
+        ended.with_context(|| {
+            format!("`{program}` failed: {}", stderr.text(2000).split_whitespace().collect::<Vec<_>>().join(" "))
+        })?;
+        ensure!(stdout.total() <= KEPT_BYTES as u64, "`{program}` lists too many jobs to read");
+        Ok(stdout.text(KEPT_BYTES))
     }
 
     pub fn submit(&self, job: &Job, folder: &JobFolder) -> Result<()> {

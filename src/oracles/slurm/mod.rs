@@ -13,7 +13,8 @@ use anyhow::Result;
 pub use client::Client;
 
 use super::job::JobFolder;
-use super::{Oracle, Reporter, guarded};
+use super::{Oracle, Reporter};
+use crate::platform::guarded;
 use crate::scheduler::{Order, Report};
 use crate::study::{AttemptId, Ending, Job, Outcome, Progress};
 use client::State;
