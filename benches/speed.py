@@ -144,9 +144,8 @@ def main() -> None:
         print(f"| {row} | " + " | ".join(f"{pick(cells[key]):.0f}" if key in cells else "" for key in columns) + " |")
     for size in SIZES:
         rounds = [sum(pair) for pair in zip(times["ask"]["CLI", size], times["observe"]["CLI", size], strict=True)]
-        print(
-            f"{size}: a round takes {mean(rounds[1:]):.0f} ms, at worst {max(rounds[1:]):.0f}, the first {rounds[0]:.0f}"
-        )
+        first, *later = rounds
+        print(f"{size}: a round takes {mean(later):.0f} ms, at worst {max(later):.0f}, the first {first:.0f}")
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024} MB")
 
 

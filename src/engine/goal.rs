@@ -15,9 +15,9 @@ pub const MAX_CONSTRAINTS: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
-    #[serde(alias = "min")]
+    #[serde(alias = "min", alias = "minimise", alias = "Minimize", alias = "MINIMIZE")]
     Minimize,
-    #[serde(alias = "max")]
+    #[serde(alias = "max", alias = "maximise", alias = "Maximize", alias = "MAXIMIZE")]
     Maximize,
 }
 

@@ -18,9 +18,10 @@ pub fn key(level: &Value) -> String {
 
 pub fn check(descriptors: &Descriptors, levels: &[Value]) -> Result<()> {
     let width = descriptors.values().next().map_or(0, Vec::len);
+    ensure!(width > 0, "`descriptors` have no numbers for any of the levels");
     ensure!(
-        levels.len() <= MAX_LEVELS && (1..=MAX_COLUMNS).contains(&width),
-        "`descriptors` take at most {MAX_LEVELS} levels, with 1 to {MAX_COLUMNS} numbers each"
+        levels.len() <= MAX_LEVELS && width <= MAX_COLUMNS,
+        "`descriptors` take at most {MAX_LEVELS} levels, with {MAX_COLUMNS} numbers each"
     );
     for level in levels {
         let is_whole = descriptors

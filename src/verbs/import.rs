@@ -121,7 +121,11 @@ fn read(study: &Study, request: &Request) -> Result<(Vec<Entry>, Vec<String>)> {
     let mut table =
         Table::parse(&request.need::<String>("csv")?, &expected.iter().map(String::as_str).collect::<Vec<_>>())?;
     let skipped: Vec<u64> = request.get("skip")?.unwrap_or_default();
-    table.rows.retain(|row| !skipped.contains(&row.number));
+    // A row with only a run number or a note holds no experiment.
+    let columns: Vec<usize> = expected.iter().chain(map.values()).filter_map(|name| table.find(name).ok()?).collect();
+    table
+        .rows
+        .retain(|row| !skipped.contains(&row.number) && columns.iter().any(|&column| !row.cell(column).is_empty()));
     table.decimal = request.get("decimal")?;
 
     let mut entries: Vec<Entry> = table.rows.iter().map(|row| Entry { row: row.number, ..Entry::default() }).collect();
@@ -174,7 +178,12 @@ fn read(study: &Study, request: &Request) -> Result<(Vec<Entry>, Vec<String>)> {
     }
     faults.sort_by_key(|fault| fault.0);
     let shown: Vec<String> = faults.iter().take(SHOWN_FAULTS).map(|fault| format!("{:#}", fault.1)).collect();
-    ensure!(faults.is_empty(), "{} cells cannot be read (--skip leaves rows out): {}", faults.len(), shown.join(". "));
+    ensure!(
+        faults.is_empty(),
+        "{} cell(s) cannot be read (--skip leaves rows out): {}",
+        faults.len(),
+        shown.join(". ")
+    );
     let unused = table.header.iter().enumerate().filter(|(column, name)| !used.contains(column) && !name.is_empty());
     Ok((entries, unused.map(|(_, name)| name.clone()).collect()))
 }

@@ -221,14 +221,17 @@ fn a_missing_or_rejected_key_stops_the_run_at_its_start() {
 fn a_kill_between_a_call_and_its_result_commits_nothing_twice() {
     for provider in PROVIDERS {
         let turns = AtomicUsize::new(0);
-        let model = Model::new(provider, move |heard| match turns.fetch_add(1, SeqCst) {
-            0 => Say::Calls(vec![
-                ("submit", json!({"config": {"x": 0.5}, "reason": "first"})),
-                ("analyze", json!({"code": "import time; time.sleep(50)"})),
-            ]),
-            1 => commit(0.5),
-            _ => heard.comply(),
-        });
+        let model =
+            Model::new(provider, move |heard| match turns.fetch_add(usize::from(!heard.tools.is_empty()), SeqCst) {
+                // A restart with no free slot checks the connection first.
+                _ if heard.tools.is_empty() => heard.comply(),
+                0 => Say::Calls(vec![
+                    ("submit", json!({"config": {"x": 0.5}, "reason": "first"})),
+                    ("analyze", json!({"code": "import time; time.sleep(50)"})),
+                ]),
+                1 => commit(0.5),
+                _ => heard.comply(),
+            });
         let lab = model.join(Lab::scripted(3, "", "result"), "role = \"full\"\npython = \"python3\"");
         let run = lab.start();
         eventually("the commit runs", || lab.runs() == [1]);

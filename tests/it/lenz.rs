@@ -129,7 +129,8 @@ fn probing() {
     }
     assert!(number(&predicted[0]["prob_feasible"]) > 0.8 && number(&predicted[1]["prob_feasible"]) < 0.2);
     assert_eq!(predicted[0]["acquisition_values"], json!({}));
-    let scores = lab.ok("score", json!({"configs": configs, "acqf": "logei,ucb"}));
+    let scores =
+        lab.ok("score", json!({"configs": [lab.get("suggest")[0]["config"], configs[1]], "acqf": "logei,ucb"}));
     assert!(["logei", "ucb"].iter().all(|acqf| number(&scores[0][acqf]) > number(&scores[1][acqf])), "{scores}");
     let diagnostics = lab.get("diagnostics");
     assert_eq!((&diagnostics["objective"], &diagnostics["n_observed"]), (&json!("nll"), &json!(12)));

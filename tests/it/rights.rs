@@ -39,7 +39,7 @@ fn what_is_not_on_the_allow_list_is_refused_and_costs_nothing() {
         (("set-bounds", json!({"bounds": {"x": [0.1, 0.5]}})), "only tighten"),
         (("set-objectives", json!({"objectives": {"y": "max"}})), "only in answer"),
         (("set-constraints", json!({"constraints": []})), "only in answer"),
-        (("answer", json!({"text": "yes"})), "no instruction is open"),
+        (("answer", json!({"text": "yes"})), "another call failed"),
         (("status", json!({"state": "/etc/passwd"})), "no flag `state`"),
         (submit(json!({"config": {"x": 0.5}, "reason": "r", "replicate": true})), "\"ok\":true"),
         (submit(json!({"config": {"x": 0.6}, "reason": "r"})), "every free slot has its commit"),
@@ -47,6 +47,7 @@ fn what_is_not_on_the_allow_list_is_refused_and_costs_nothing() {
     let (lab, results) = attempt(cases.iter().map(|case| case.0.clone()).collect(), "");
     assert_eq!((results.len(), sources(&lab)), (cases.len(), "paaa".into()));
     results.iter().zip(cases).for_each(|(result, (_, refusal))| assert_has(result, refusal));
+    assert_has(&attempt(vec![("answer", json!({"text": "yes"}))], "").1[0], "no instruction is open");
 }
 
 #[test]
