@@ -92,6 +92,14 @@ impl Campaign {
             anyhow::anyhow!("line {line} is not valid TOML: {}", error.message())
         };
         let mut written: toml::Table = text.parse().map_err(syntax)?;
+        for (name, table) in written.iter().filter(|(name, _)| ["space", "objectives"].contains(&name.as_str())) {
+            let is_misplaced = table.get("rules").is_some_and(toml::Value::is_array);
+            ensure!(!is_misplaced, "`rules` is inside `[{name}]`; move it above the first table");
+        }
+        ensure!(
+            !written.get("constraints").is_some_and(toml::Value::is_table),
+            "each constraint needs double brackets: `[[constraints]]`"
+        );
         let so_far = written.get_mut("space").map(|space| resolve(space, folder)).transpose()?.unwrap_or_default();
         let mut campaign = Self { so_far, folder: folder.into(), ..verbs::decode(toml::Value::Table(written))? };
         let pool =

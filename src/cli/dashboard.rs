@@ -46,6 +46,6 @@ impl Listening {
 
 pub fn write_report(state: &Path, out: Option<&PathBuf>) -> Result<Reply> {
     let path = out.cloned().unwrap_or_else(|| platform::suffixed(state, ".html"));
-    report::write(&mut Service::open(state)?, &path)?;
+    report::write(&mut Service::open(state)?, &path).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(Reply::new(json!({"report": path.to_string_lossy()})))
 }

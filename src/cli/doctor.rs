@@ -1,5 +1,7 @@
 //! `labloop doctor`: checks what a campaign depends on, and runs no experiment.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -36,7 +38,10 @@ pub fn doctor(file: &Path, state: Option<&PathBuf>) -> Result<Reply> {
     }
     if let OracleSettings::Slurm(settings) = &campaign.oracle {
         let client = oracles::slurm_client(&campaign, settings)?;
-        let rehearsal = client.poll().and_then(|_| client.rehearse().context("check `oracle.options`"));
+        let rehearsal = client
+            .poll()
+            .context("run labloop on a host that can submit jobs")
+            .and_then(|_| client.rehearse().context("check `oracle.options`"));
         checks.push(("slurm", rehearsal.map(|()| "it answers, and would accept a job".into())));
     }
     if let Some(settings) = &campaign.agent {
@@ -87,7 +92,14 @@ fn program(argv: &[String], folder: &Path) -> Result<String> {
     };
     let found = places.iter().map(|place| folder.join(place).join(name)).find(|path| platform::is_executable(path));
     let found = found
-        .with_context(|| format!("`{name}` is not an executable file; check its spelling, the PATH and `chmod +x`"))?;
+        .with_context(|| format!("`{name}` is not an executable file; check its spelling, the PATH and `chmod +x`, and put `./` before a script of your own"))?;
+    // Binaries are not text, and pass.
+    if let Some(Ok(first)) = File::open(&found).ok().and_then(|file| BufReader::new(file.take(256)).split(b'\n').next())
+        && !first.contains(&0)
+    {
+        ensure!(first.starts_with(b"#!"), "`{name}` needs a first line such as `#!/bin/sh`");
+        ensure!(!first.ends_with(b"\r"), "`{name}` has Windows line endings; save it with LF");
+    }
     let is_script =
         |path: &&Path| path.extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known));
     if let Some(script) = argv.get(1).map(Path::new).filter(is_script).filter(|script| !folder.join(script).exists()) {

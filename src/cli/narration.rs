@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::{brief, printable};
-use crate::study::{Event, Mode, Opening, Source, Study};
+use crate::study::{Edit, Event, Mode, Opening, Source, Study};
 
 pub fn narrate(study: &Study, event: &Event) -> Option<String> {
     let line = match event {
@@ -27,6 +27,7 @@ pub fn narrate(study: &Study, event: &Event) -> Option<String> {
         Event::ModeSet { mode: Mode::Active } => "resumed".into(),
         Event::ModeSet { mode: Mode::Paused } => "paused until `labloop resume`".into(),
         Event::ModeSet { mode: Mode::Stopped } => "stopping once the running trials end".into(),
+        Event::Edited { edit: Edit::Space { .. }, by } => format!("changed by the {by}: the space"),
         Event::Edited { edit, by } => format!("changed by the {by}: {:.300}", json!(edit).to_string()),
         Event::Opened(opening) if study.awaits_approval(&study.trials[opening.trial - 1]) => {
             format!("trial {} awaits `labloop approve` or `reject`: {}", opening.trial, brief(&json!(opening.config)))

@@ -102,8 +102,13 @@ impl Scheduler {
         for trial in queue(draft) {
             let suitable = free.iter().enumerate().map(|(index, slot)| (index, self.vacancy(draft, slot)));
             let suitable = suitable.filter(|(_, vacancy)| vacancy.suits(&draft.trials[trial - 1]));
-            // Joining a running group leaves the empty ones for other settings.
-            let Some((index, vacancy)) = suitable.min_by_key(|(_, vacancy)| vacancy.round.is_none()) else {
+            // After a stop, a vial is still where it was. Joining a running group leaves the empty ones for other settings.
+            let former =
+                draft.trials[trial - 1].attempts.last().filter(|last| last.ending() == Some(&Ending::Withdrawn));
+            let has_moved = |index: usize| former.is_some_and(|former| former.slot != free[index]);
+            let Some((index, vacancy)) =
+                suitable.min_by_key(|(index, vacancy)| (has_moved(*index), vacancy.round.is_none()))
+            else {
                 // Refills would keep it waiting, so the groups drain.
                 return Vec::new();
             };

@@ -138,7 +138,12 @@ impl Scheduler {
         }
         let is_open = draft.trials[trial - 1].is_open();
         match outcome.ending {
-            Ending::Measured { metrics } => drop(draft.receive(trial, metrics)),
+            Ending::Measured { metrics } => {
+                draft.receive(trial, metrics);
+                if let Some(reason) = self.unreported_metric(draft).filter(|_| !is_repeat) {
+                    self.slots.keys().for_each(|slot| hold(draft, slot, reason.clone(), None));
+                }
+            }
             _ if is_repeat => return,
             Ending::Failed { reason, .. } | Ending::Exceeded { reason } if is_open => {
                 draft.mark(trial, Status::Failed, reason)

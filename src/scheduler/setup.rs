@@ -1,7 +1,7 @@
 //! Tells a broken set-up from failing chemistry, before it burns the budget.
 
 use super::Scheduler;
-use crate::study::{Draft, Ending, Event, Status, Study, TrialId};
+use crate::study::{Draft, Ending, Event, Status, Study, Trial, TrialId};
 
 /// How many of the first experiments must fail alike. Fewer would often do so by chance.
 const ALIKE: u64 = 5;
@@ -22,6 +22,19 @@ impl Scheduler {
             return false;
         }
         self.broken.is_none() && draft.may_start()
+    }
+    /// An objective or constraint that none of the first results has is probably misspelt. It may also
+    /// come later from a person, so this is asked once and ends nothing.
+    pub(super) fn unreported_metric(&self, study: &Study) -> Option<String> {
+        let is_measured = |trial: &&Trial| {
+            trial.attempts.iter().any(|attempt| matches!(attempt.ending(), Some(Ending::Measured { .. })))
+        };
+        let first: Vec<&Trial> =
+            study.trials[study.setup_start..].iter().filter(is_measured).take(ALIKE as usize + 1).collect();
+        (self.policy.checks_setup && first.len() == ALIKE as usize).then_some(())?;
+        let is_absent = |metric: &&String| first.iter().all(|trial| !trial.metrics.contains_key(*metric));
+        let metric = study.spec.metrics().into_iter().find(is_absent)?;
+        Some(format!("the first {ALIKE} results lack `{metric}`; mend its name, unless it comes later"))
     }
 }
 

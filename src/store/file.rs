@@ -46,7 +46,10 @@ pub fn create(path: &Path, fill: impl FnOnce(&Connection) -> Result<()>) -> Resu
 
 pub fn open(path: &Path) -> Result<Connection> {
     let shown = path.display();
-    ensure!(path.exists(), "there is no study at {shown}; name one with --state, or make one with `create` or `run`");
+    ensure!(
+        path.exists(),
+        "there is no study at {shown}; name one with --state (that of campaign.toml is campaign.labloop), or make one with `create` or `run`"
+    );
     // An absolute path cannot be mistaken for a URI or for ":memory:".
     let connection = Connection::open_with_flags(
         std::path::absolute(path)?,

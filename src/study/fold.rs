@@ -57,7 +57,9 @@ impl Study {
             Event::Reached { trial, step, value } => self.trial_mut(trial)?.rungs.push((step, value)),
             Event::Amended { trial, metrics, achieved, reason } => {
                 let (known, has_result) = (self.trial_mut(trial)?, !metrics.is_empty());
-                known.amendments.push(Amendment { was: known.metrics.clone(), reason });
+                let was_achieved =
+                    known.achieved.clone().into_iter().filter(|(name, _)| achieved.contains_key(name)).collect();
+                known.amendments.push(Amendment { was: known.metrics.clone(), was_achieved, reason });
                 known.metrics.extend(metrics);
                 known.achieved.extend(achieved);
                 self.fits = Default::default();

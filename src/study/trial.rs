@@ -89,6 +89,8 @@ pub struct Trial {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Amendment {
     pub was: Metrics,
+    #[serde(skip_serializing_if = "Config::is_empty")]
+    pub was_achieved: Config,
     pub reason: String,
 }
 

@@ -98,6 +98,19 @@ impl Table {
             .take(MAX_ROWS + 1)
             .collect();
         ensure!(rows.len() <= MAX_ROWS, "the table has more than the limit of {MAX_ROWS} rows");
+        // A stray quote swallows lines up to the next quote, or to the end.
+        let is_row = |line: &str| {
+            let cells: Vec<&str> = line.split(char::from(separator)).map(str::trim).collect();
+            cells.len() >= names.len() && cells.into_iter().any(is_number)
+        };
+        let holds_rows = |row: &&Row| row.cells.iter().any(|cell| cell.split(['\r', '\n']).skip(1).any(is_row));
+        let runs_to_the_end = |row: &&Row| {
+            row.cells.iter().next_back().is_some_and(|cell| cell.contains(['\r', '\n']))
+                && !text.trim_end().ends_with('"')
+        };
+        if let Some(row) = rows.iter().find(holds_rows).or(rows.last().filter(runs_to_the_end)) {
+            bail!("a quote in row {} takes in the lines after it; close it or remove it", row.number);
+        }
         if let Some(row) = rows.iter().find(|row| row.width() > header.cells.len()) {
             bail!(
                 "row {} has {} cells, but the header has {}; put quotes around any cell that holds a `{}`",

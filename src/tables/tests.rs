@@ -51,3 +51,12 @@ fn any_text_gives_finite_numbers_or_an_error() {
         assert!(yields(text).unwrap_or_default().into_iter().flatten().all(f64::is_finite))
     });
 }
+
+#[test]
+fn a_stray_quote_is_refused_and_a_note_of_two_lines_is_not() {
+    for rest in ["2,4\n", "2,4,ok\n3,5,\"6 inch\n4,6,ok\n"] {
+        let error = Table::parse(&format!("x,y,note\n1,3,\"5 inch\n{rest}"), &["x"]).err().unwrap();
+        assert!(error.to_string().contains("a quote in row 2"), "{error}");
+    }
+    assert_eq!(Table::parse("x,y,note\n1,3,\"a\nb, 2\"\n2,4,\"c\nd\"\n", &["x"]).unwrap().rows.len(), 2);
+}

@@ -25,7 +25,8 @@ fn set_mode(draft: &mut Draft, mode: Mode) -> Result<Reply> {
     if draft.mode != mode {
         draft.record(Event::ModeSet { mode });
     }
-    Ok(Reply::new(json!({"mode": mode, "running": draft.live().map(|(trial, _)| trial.id).collect::<Vec<_>>()})))
+    let running: Vec<_> = draft.live().filter(|(trial, _)| trial.is_open()).map(|(trial, _)| trial.id).collect();
+    Ok(Reply::new(json!({"mode": mode, "running": running})))
 }
 
 pub fn pause(draft: &mut Draft, _: &Request) -> Result<Reply> {

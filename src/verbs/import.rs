@@ -60,7 +60,7 @@ pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
         notes
             .into_iter()
             .filter(|(rows, _)| !rows.is_empty())
-            .map(|(rows, note)| format!("rows {} {note}", listed(rows))),
+            .map(|(rows, note)| format!("row(s) {} {note}", listed(rows))),
     ))
 }
 

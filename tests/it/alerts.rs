@@ -32,6 +32,11 @@ fn the_doctor_names_each_problem_and_runs_nothing() {
     let error = lab.raw(&["doctor", "campaign.toml"])["error"].to_string();
     assert!(error.contains("there is no jbo.sh") && error.contains("`./stop` is not an executable"), "{error}");
     lab.edit("jbo.sh", "job.sh");
+    for (script, cause) in [("exit\n", "needs a first line"), ("#!/bin/sh\r\n", "Windows line endings")] {
+        lab.write("stop", script);
+        lab.program("chmod").args(["+x", "stop"]).status().unwrap();
+        assert_has(&lab.raw(&["doctor", "campaign.toml"])["error"], cause);
+    }
     lab.edit("./stop", "true");
     assert!(lab.raw(&["doctor", "campaign.toml"])["ok"] == true && lab.runs().is_empty() && !lab.path(STATE).exists());
 }

@@ -132,3 +132,17 @@ fn trials_at_the_bench_are_not_handed_to_another_oracle() {
     lab.edit("kind = \"manual\"", "kind = \"command\"\ncommand = [\"true\"]");
     lab.start().fail("trials 1 are with the old oracle");
 }
+
+#[test]
+fn a_vial_keeps_its_slot_over_a_stop() {
+    let lab = Lab::campaign(3, "kind = \"manual\"\nparallel = 3");
+    let run = lab.start();
+    run.await_log("trial 3 on slot 3");
+    lab.ok("observe", json!({"trial": 1, "metrics": {"y": 1}}));
+    assert_eq!(lab.get("stop")["running"], json!([2, 3]));
+    run.succeed();
+    lab.get("resume");
+    let run = lab.start();
+    run.await_log("trial 3 on slot 3");
+    run.await_log("trial 2 on slot 2");
+}

@@ -133,6 +133,18 @@ fn a_long_later_streak_of_failures_holds_the_instrument() {
 }
 
 #[test]
+fn a_constraint_that_no_result_has_holds_the_instrument_once() {
+    let lab = Lab::scripted(8, "", "result");
+    lab.edit("[objectives]", "[[constraints]]\nmetric = \"purty\"\nlower = 1\n[objectives]");
+    let run = lab.start();
+    run.await_log("results lack `purty`");
+    lab.refuses("incumbent", json!({}), "none has `purty`");
+    assert_eq!(lab.runs().len(), 5);
+    lab.get("release");
+    assert_eq!(run.succeed()["observed"], 8);
+}
+
+#[test]
 fn o7_a_typo_ends_the_run_with_its_cause_and_costs_nothing() {
     for (typo, cause) in [("\"shh\", \"job.sh\"", "cannot start `shh`"), ("\"sh\", \"jbo.sh\"", "jbo.sh")] {
         let lab = Lab::scripted(30, "parallel = 3", "result");

@@ -23,7 +23,7 @@ fn an_import_is_added_once_with_its_replicates_and_costs_no_budget() {
         lab.ok("import", json!({"csv": "march.csv", "map": {"Y": "yield"}, "dry_run": true}))["imported"] == 3
             && lab.trials().is_empty()
     );
-    assert_has(&lab.call("import", flags.clone())["warnings"], "rows 6 have no result");
+    assert_has(&lab.call("import", flags.clone())["warnings"], "row(s) 6 have no result");
     lab.ok("amend", json!({"trial": 1, "metrics": {"yield": 16.5}, "reason": "swapped digits"}));
     assert_eq!(
         (&lab.ok("import", flags)["imported"], lab.trials().len(), &lab.get("status")["remaining"]),
@@ -54,7 +54,7 @@ fn one_bad_cell_imports_nothing_and_each_is_named() {
 fn l4_a_result_from_outside_the_space_trains_the_model_and_is_never_recommended() {
     let lab = screen();
     lab.write("old.csv", "base,temperature_C,yield\nKOH,40,20\nKOH,55,35\nKOH,70,50\nKOH,110,90\n");
-    assert_has(&lab.call("import", json!({"csv": "old.csv"}))["warnings"], "rows 5 lie outside");
+    assert_has(&lab.call("import", json!({"csv": "old.csv"}))["warnings"], "row(s) 5 lie outside");
     let incumbent = lab.get("incumbent");
     assert_eq!(
         (&lab.trials()[3]["flags"], &incumbent["trial_id"], &incumbent["recommendation"]["trial_id"]),

@@ -33,7 +33,10 @@ pub fn wrap(path: &Path) -> Result<()> {
         return Ok(());
     }
     let outcome = run(&plan, &folder, &terminated).unwrap_or_else(|error| {
-        let reason = format!("cannot start `{}`: {error:#}; check the command", plan.runner.launch.command[0]);
+        let reason = format!(
+            "cannot start `{}`: {error:#}; check the command with `labloop doctor`",
+            plan.runner.launch.command[0]
+        );
         Ending::CannotStart { reason }.into()
     });
     // This is the only copy of the result, so a full disk is waited out.
