@@ -5,6 +5,8 @@ Usage: python benches/labs.py BINARY descriptors YIELDS.csv DESCRIPTORS.csv | BI
 
 import csv
 import json
+import math
+
 import os
 import random
 import subprocess
@@ -16,6 +18,9 @@ from statistics import geometric_mean, mean, median
 from typing import Any
 
 BINARY, EXAMPLES = os.path.abspath(sys.argv[1]), Path(__file__).resolve().parent.parent / "examples"
+
+
+SEEDS = 5
 
 
 def call(verb: str, **flags: Any) -> Any:
@@ -57,20 +62,25 @@ def descriptors(yields: str, table: str) -> None:
 
 
 def stopping() -> None:
-    """The example's network, with and without early stopping."""
+    """The example's network: 30 whole trials, against early stopping with half of their epochs."""
     example = (EXAMPLES / "early-stopping/campaign.toml").read_text()
     command = json.dumps([sys.executable, str(EXAMPLES / "early-stopping/train_epochs.py")])
     oracle = f'[oracle]\nkind = "command"\ncommand = {command}\nrepeatable = true\nparallel = 2\n'
-    for label, cut in (("without", "[early_stopping]"), ("with", "[oracle]")):
-        losses, epochs = [], []
-        for seed in range(3):
+    for label, cut, budget, allowed in (("without", "[early_stopping]", 30, 1200), ("with", "[oracle]", 60, 600)):
+        losses = []
+        for seed in range(SEEDS):
             new_study()
-            Path("campaign.toml").write_text(example.split(cut)[0].replace("seed = 7", f"seed = {seed}") + oracle)
-            call("run campaign.toml")
-            losses.append(call("incumbent")["metrics"]["loss"])
-            logs = Path(os.environ["LABLOOP_STATE"]).parent.rglob("stdout*")
-            epochs.append(sum(log.read_text().count('"progress"') for log in logs))
-        print(f"{label}: best loss {geometric_mean(losses):.4f} {losses}, epochs {mean(epochs):.0f} {epochs}")
+            state = os.environ["LABLOOP_STATE"]
+            head = example.split(cut)[0].replace("seed = 7", f"seed = {seed}")
+            Path("campaign.toml").write_text(head.replace("budget = 30", f"budget = {budget}") + oracle)
+            call("run campaign.toml --no-ui", state=state)
+            epochs, best = 0, math.inf
+            for trial in call("trials"):
+                logs = Path(f"{state}.run/jobs").glob(f"{trial['trial_id']}-*/stdout.txt")
+                epochs += sum(log.read_text().count('"progress"') for log in logs)
+                best = min(best, trial["metrics"].get("loss", best)) if epochs <= allowed else best
+            losses.append(round(best, 4))
+        print(f"{label}: best loss {geometric_mean(losses):.4f} within {allowed} epochs; by seed {losses}", flush=True)
 
 
 def rules() -> None:

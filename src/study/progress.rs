@@ -59,23 +59,30 @@ impl Study {
         let Some(&(step, own)) = trial.rungs.last() else { return false };
         let values: Vec<f64> = self.trials.iter().filter_map(|other| other.at_rung(step)).collect();
         let better = values.iter().filter(|&&value| self.sign() * value < self.sign() * own).count();
-        values.len() as f64 >= rule.factor && better as f64 >= (values.len() as f64 / rule.factor).floor()
+        values.len() as f64 >= rule.factor && better as f64 >= (values.len() as f64 / rule.factor).ceil()
     }
 
-    /// What the engine takes a stopped trial to be worth: its last value plus the usual gain from
-    /// there on, but no better than the median finished trial. It is never shown as a result.
+    /// What the engine takes a stopped trial to be worth: the final value that has, among finished
+    /// trials, the rank that its own had at its last step. It is never shown as a result.
     pub(super) fn imputed(&self, trial: &Trial) -> Option<Metrics> {
         let (&(step, own), metric) = (trial.rungs.last()?, self.spec.objectives.keys().next()?);
         let finished = self
             .with_status(Status::Observed)
             .filter_map(|other| Some((other.at_rung(step)?, *other.metrics.get(metric)?)));
-        let (gains, finals): (Vec<f64>, Vec<f64>) =
-            finished.map(|(then, last)| (self.sign() * (last - then), self.sign() * last)).unzip();
-        let median = |mut values: Vec<f64>| {
-            values.sort_by(f64::total_cmp);
-            values.get(values.len() / 2).copied()
+        let (mut thens, mut finals): (Vec<f64>, Vec<f64>) =
+            finished.map(|(then, last)| (self.sign() * then, self.sign() * last)).unzip();
+        thens.sort_by(f64::total_cmp);
+        finals.sort_by(f64::total_cmp);
+        let own = self.sign() * own;
+        let loss = match thens.partition_point(|&then| then < own) {
+            0 => *finals.first()?,
+            rank if rank == thens.len() => finals[rank - 1] + own - thens[rank - 1],
+            rank => {
+                let share = (own - thens[rank - 1]) / (thens[rank] - thens[rank - 1]);
+                finals[rank - 1] + share * (finals[rank] - finals[rank - 1])
+            }
         };
-        Some(Metrics::from([(metric.clone(), self.sign() * (self.sign() * own + median(gains)?).max(median(finals)?))]))
+        Some(Metrics::from([(metric.clone(), self.sign() * loss)]))
     }
 }
 
