@@ -6,7 +6,6 @@ Usage: python benches/labs.py BINARY descriptors YIELDS.csv DESCRIPTORS.csv | BI
 import csv
 import json
 import math
-
 import os
 import random
 import subprocess
