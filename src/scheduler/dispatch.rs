@@ -190,11 +190,9 @@ fn queue(study: &Study) -> Vec<TrialId> {
 
 /// A running job whose result was entered by hand may finish; any other job of a closed trial ends.
 fn is_unwanted(trial: &Trial, is_unstarted: bool) -> bool {
-    let is_superseded =
-        || trial.attempts.iter().any(|attempt| matches!(attempt.ending(), Some(Ending::Measured { .. })));
     match trial.status {
         Status::Pending | Status::InDoubt => false,
         Status::Cancelled | Status::Failed | Status::Stopped | Status::Retracted => true,
-        Status::Observed | Status::Lost => is_unstarted || is_superseded(),
+        Status::Observed | Status::Lost => is_unstarted || trial.was_measured(),
     }
 }

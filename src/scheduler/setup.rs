@@ -26,14 +26,13 @@ impl Scheduler {
     /// An objective or constraint that none of the first results has is probably misspelt. It may also
     /// come later from a person, so this is asked once and ends nothing.
     pub(super) fn unreported_metric(&self, study: &Study) -> Option<String> {
-        let is_measured = |trial: &&Trial| {
-            trial.attempts.iter().any(|attempt| matches!(attempt.ending(), Some(Ending::Measured { .. })))
-        };
-        let first: Vec<&Trial> =
-            study.trials[study.setup_start..].iter().filter(is_measured).take(ALIKE as usize + 1).collect();
+        let first: Vec<&Trial> = study.trials[study.setup_start..]
+            .iter()
+            .filter(|trial| trial.was_measured())
+            .take(ALIKE as usize + 1)
+            .collect();
         (self.policy.checks_setup && first.len() == ALIKE as usize).then_some(())?;
-        let is_absent = |metric: &&String| first.iter().all(|trial| !trial.metrics.contains_key(*metric));
-        let metric = study.spec.metrics().into_iter().find(is_absent)?;
+        let metric = study.spec.absent_metric(first.into_iter())?;
         Some(format!("the first {ALIKE} results lack `{metric}`; mend its name, unless it comes later"))
     }
 }

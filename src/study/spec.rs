@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Charter, EarlyStopping};
+use super::{Charter, EarlyStopping, Trial};
 use crate::engine::{Acqf, Constraints, Metrics, Objectives, Profile, Settings, Strategy};
 use crate::space::{Bounds, Config, Feasible, MAX_RULES, Pool, Region, Rule, Space};
 
@@ -209,6 +209,11 @@ impl Spec {
             !whole.contains(&whole.space().encode(config))
                 || !rules.iter().all(|rule| rule.holds_for(whole.space(), config))
         }
+    }
+
+    /// The first objective or constrained metric that none of the `trials` has.
+    pub fn absent_metric<'a>(&self, trials: impl Iterator<Item = &'a Trial> + Clone) -> Option<&String> {
+        self.metrics().into_iter().find(|metric| trials.clone().all(|trial| !trial.metrics.contains_key(*metric)))
     }
 
     /// Where the engine searches.

@@ -126,6 +126,11 @@ impl Trial {
         matches!(self.status, Status::Pending | Status::InDoubt)
     }
 
+    /// Whether an oracle has brought a result, as opposed to a person.
+    pub fn was_measured(&self) -> bool {
+        self.attempts.iter().any(|attempt| matches!(attempt.ending(), Some(Ending::Measured { .. })))
+    }
+
     pub fn is_surprising(&self) -> bool {
         self.expected.as_ref().is_some_and(|(metric, low, high)| {
             self.metrics.get(metric).is_some_and(|value| !(low..=high).contains(&value))

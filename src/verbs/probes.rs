@@ -31,9 +31,7 @@ pub fn incumbent(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
     let (region, in_bounds) = (study.spec.region(), request.is_on("in_bounds")?);
     let best = study.best(in_bounds.then_some(&region)).with_context(|| {
         let place = if in_bounds { " within the active bounds" } else { "" };
-        let is_absent = |metric: &&String| study.trials.iter().all(|trial| !trial.metrics.contains_key(*metric));
-        let cause =
-            study.spec.metrics().into_iter().find(is_absent).map(|metric| format!(", since none has `{metric}`"));
+        let cause = study.spec.absent_metric(study.trials.iter()).map(|metric| format!(", since none has `{metric}`"));
         format!(
             "none of the {observed} observed trials is feasible{place}{}; `trials` lists them",
             cause.unwrap_or_default()
