@@ -14,7 +14,10 @@ fn main() -> Result<()> {
         let trial = study.call("ask", json!({}))?.result;
         let x = trial["config"]["x"].as_f64().context("x is a number")?;
         let metrics = json!({"loss": (3.0 * x).sin() + x * x});
-        study.call("observe", json!({"trial": trial["trial_id"], "metrics": metrics}))?;
+        study.call(
+            "observe",
+            json!({"trial": trial["trial_id"], "metrics": metrics}),
+        )?;
     }
     println!("{:#}", study.call("incumbent", json!({}))?.result);
     Ok(())

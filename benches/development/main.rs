@@ -20,7 +20,11 @@ fn space(family: &Family) -> Space {
         .iter()
         .map(|&count| json!({"kind": "choice", "values": (0..count).collect::<Vec<_>>(), "ordered": false}));
     from_value(
-        ranges.chain(choices).enumerate().map(|(axis, parameter)| (format!("x{axis}"), parameter)).collect::<Value>(),
+        ranges
+            .chain(choices)
+            .enumerate()
+            .map(|(axis, parameter)| (format!("x{axis}"), parameter))
+            .collect::<Value>(),
     )
     .expect("a valid space")
 }
@@ -28,31 +32,60 @@ fn space(family: &Family) -> Space {
 /// The least loss that a long random search with shrinking steps finds, and the median of random points.
 fn landmarks(loss: &Loss, region: &Region) -> (f64, f64) {
     let (mut rng, d) = (generator(0, 0), region.space().dimensions());
-    let random = |_| (0..d).map(|axis| region.sample(axis, rng.random())).collect::<Point>();
-    let mut scored: Vec<(f64, Point)> =
-        (0..6000).map(random).filter_map(|point| Some((loss(&point)?, point))).collect();
+    let random = |_| {
+        (0..d)
+            .map(|axis| region.sample(axis, rng.random()))
+            .collect::<Point>()
+    };
+    let mut scored: Vec<(f64, Point)> = (0..6000)
+        .map(random)
+        .filter_map(|point| Some((loss(&point)?, point)))
+        .collect();
     scored.sort_by(|a, b| a.0.total_cmp(&b.0));
     let refine = |(mut best, mut point): (f64, Point)| {
         for step in 0..1200 {
             let size = 0.2 * 0.995_f64.powi(step);
-            let moved =
-                region.snap(&point.iter().map(|x| x + size * rng.sample::<f64, _>(StandardNormal)).collect::<Point>());
+            let moved = region.snap(
+                &point
+                    .iter()
+                    .map(|x| x + size * rng.sample::<f64, _>(StandardNormal))
+                    .collect::<Point>(),
+            );
             if let Some(value) = loss(&moved).filter(|&value| value < best) {
                 (best, point) = (value, moved);
             }
         }
         best
     };
-    (scored.iter().step_by(3).take(8).cloned().map(refine).fold(f64::MAX, f64::min), scored[scored.len() / 2].0)
+    (
+        scored
+            .iter()
+            .step_by(3)
+            .take(8)
+            .cloned()
+            .map(refine)
+            .fold(f64::MAX, f64::min),
+        scored[scored.len() / 2].0,
+    )
 }
 
 /// The log regret after each result, with workers that finish out of order.
 fn campaign(family: &Family, settings: &Settings, seed: u64) -> Vec<f64> {
-    let mut rng =
-        generator(seed, family.name.bytes().fold(0, |key: u64, byte| key.wrapping_mul(31).wrapping_add(byte.into())));
+    let mut rng = generator(
+        seed,
+        family.name.bytes().fold(0, |key: u64, byte| {
+            key.wrapping_mul(31).wrapping_add(byte.into())
+        }),
+    );
     let (loss, space) = ((family.draw)(&mut rng, family.continuous), space(family));
-    let (region, spec) =
-        (Region::whole(&space), Spec::new(space.clone(), from_value(json!({"y": "min"})).expect("valid"), seed));
+    let (region, spec) = (
+        Region::whole(&space),
+        Spec::new(
+            space.clone(),
+            from_value(json!({"y": "min"})).expect("valid"),
+            seed,
+        ),
+    );
     let mut task = Task {
         settings: settings.clone(),
         budget: Some(family.budget as u64),
@@ -68,11 +101,15 @@ fn campaign(family: &Family, settings: &Settings, seed: u64) -> Vec<f64> {
             (task.ordinal, task.spent) = (task.ordinal + 1, task.spent + 1);
             ends.push(clock + (0.5 * rng.sample::<f64, _>(StandardNormal)).exp());
         }
-        let first = (0..ends.len()).min_by(|&a, &b| f64::total_cmp(&ends[a], &ends[b])).expect("a running trial");
+        let first = (0..ends.len())
+            .min_by(|&a, &b| f64::total_cmp(&ends[a], &ends[b]))
+            .expect("a running trial");
         let point = task.pending.remove(first);
         clock = ends.remove(first);
-        let (noise, is_unlucky) =
-            (family.noise * rng.sample::<f64, _>(StandardNormal), rng.random::<f64>() < family.failure_rate);
+        let (noise, is_unlucky) = (
+            family.noise * rng.sample::<f64, _>(StandardNormal),
+            rng.random::<f64>() < family.failure_rate,
+        );
         match loss(&point).filter(|_| !is_unlucky) {
             None => task.failed.push(point),
             Some(truth) => {
@@ -84,7 +121,11 @@ fn campaign(family: &Family, settings: &Settings, seed: u64) -> Vec<f64> {
                 });
             }
         }
-        curve.push((best.unwrap_or(median) - optimum).max(family.tolerance).ln());
+        curve.push(
+            (best.unwrap_or(median) - optimum)
+                .max(family.tolerance)
+                .ln(),
+        );
     }
     curve
 }
@@ -92,8 +133,13 @@ fn campaign(family: &Family, settings: &Settings, seed: u64) -> Vec<f64> {
 /// The mean curve of each family.
 fn race(settings: &Settings, seeds: u64) -> Vec<Vec<f64>> {
     let mean = |family: &Family| {
-        let curves: Vec<_> = (0..seeds).into_par_iter().map(|seed| campaign(family, settings, seed)).collect();
-        (0..family.budget).map(|step| curves.iter().map(|curve| curve[step]).sum::<f64>() / seeds as f64).collect()
+        let curves: Vec<_> = (0..seeds)
+            .into_par_iter()
+            .map(|seed| campaign(family, settings, seed))
+            .collect();
+        (0..family.budget)
+            .map(|step| curves.iter().map(|curve| curve[step]).sum::<f64>() / seeds as f64)
+            .collect()
     };
     FAMILIES.par_iter().map(mean).collect()
 }
@@ -109,27 +155,52 @@ fn speedup(own: &[f64], other: &[f64]) -> f64 {
     let (own, other) = (levels(own), levels(other));
     let target = own[own.len() - 1].max(other[other.len() - 1]);
     let needed = |levels: &[f64]| match levels.iter().position(|&level| level <= target) {
-        Some(step @ 1..) => step as f64 + (levels[step - 1] - target) / (levels[step - 1] - levels[step]),
+        Some(step @ 1..) => {
+            step as f64 + (levels[step - 1] - target) / (levels[step - 1] - levels[step])
+        }
         _ => 1.0,
     };
     (needed(&other) / needed(&own)).clamp(0.25, 4.0)
 }
 
 fn main() -> anyhow::Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     let seeds = arguments.first().map_or(Ok(16), |count| count.parse())?;
-    let all = ["gp"].iter().chain(Ingredient::NAMES).map(|name| name.to_string()).collect();
+    let all = ["gp"]
+        .iter()
+        .chain(Ingredient::NAMES)
+        .map(|name| name.to_string())
+        .collect();
     let auto = race(&Settings::default(), seeds);
-    for name in if arguments.len() > 1 { arguments[1..].to_vec() } else { all } {
+    for name in if arguments.len() > 1 {
+        arguments[1..].to_vec()
+    } else {
+        all
+    } {
         let settings = match Strategy::try_from(name.clone()) {
-            Ok(strategy) => Settings { strategy, ..Settings::default() },
-            Err(_) => Settings { without: Some(name.clone().try_into()?), ..Settings::default() },
+            Ok(strategy) => Settings {
+                strategy,
+                ..Settings::default()
+            },
+            Err(_) => Settings {
+                without: Some(name.clone().try_into()?),
+                ..Settings::default()
+            },
         };
-        let gains: Vec<f64> =
-            auto.iter().zip(race(&settings, seeds)).map(|(own, other)| speedup(own, &other)).collect();
+        let gains: Vec<f64> = auto
+            .iter()
+            .zip(race(&settings, seeds))
+            .map(|(own, other)| speedup(own, &other))
+            .collect();
         let mean = (gains.iter().map(|gain| gain.ln()).sum::<f64>() / gains.len() as f64).exp();
-        let each: Vec<String> =
-            FAMILIES.iter().zip(gains).map(|(family, gain)| format!("{} {gain:.2}", family.name)).collect();
+        let each: Vec<String> = FAMILIES
+            .iter()
+            .zip(gains)
+            .map(|(family, gain)| format!("{} {gain:.2}", family.name))
+            .collect();
         println!("{name}: {mean:.3} ({})", each.join(", "));
     }
     Ok(())

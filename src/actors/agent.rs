@@ -32,7 +32,8 @@ impl Handler<Deliberate> for AgentActor {
         let (mind, supervisor) = (self.mind.clone(), self.supervisor.clone());
         std::thread::spawn(move || {
             let (agent, service) = &mut *mind.lock().unwrap_or_else(PoisonError::into_inner);
-            let end = guarded(|| Ok(agent.take(service, turn.clone()))).unwrap_or_else(TurnEnd::Down);
+            let end =
+                guarded(|| Ok(agent.take(service, turn.clone()))).unwrap_or_else(TurnEnd::Down);
             supervisor.do_send(Deliver(Input::TurnEnded(turn, end)));
         });
     }

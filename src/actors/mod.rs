@@ -43,14 +43,26 @@ pub struct Run {
 impl Run {
     /// Runs to the end, or to an interruption (`None`), and gives the lease up.
     pub fn drive(self) -> Result<Option<End>> {
-        let Self { mut store, policy, oracle, agent, observers, interrupt } = self;
-        let jobs = store.beside(".run/jobs").context("a run needs a study on disk")?;
+        let Self {
+            mut store,
+            policy,
+            oracle,
+            agent,
+            observers,
+            interrupt,
+        } = self;
+        let jobs = store
+            .beside(".run/jobs")
+            .context("a run needs a study on disk")?;
         System::new().block_on(async {
             let context = Context::<Supervisor>::new();
             let supervisor = context.address();
             let mailbox = supervisor.clone();
-            let oracle =
-                oracle(store.read()?, &jobs, Arc::new(move |report| mailbox.do_send(Deliver(Input::Report(report)))))?;
+            let oracle = oracle(
+                store.read()?,
+                &jobs,
+                Arc::new(move |report| mailbox.do_send(Deliver(Input::Report(report)))),
+            )?;
             // Oracles sync files, which must not hold the supervisor up.
             let mailbox = supervisor.clone().recipient();
             let oracle = OracleActor::start_in_arbiter(&Arbiter::new().handle(), |_| OracleActor {
@@ -58,20 +70,33 @@ impl Run {
                 supervisor: mailbox,
             });
             let agent = agent.map(|mind| {
-                AgentActor { mind: Arc::new(mind.into()), supervisor: supervisor.clone().recipient() }.start()
+                AgentActor {
+                    mind: Arc::new(mind.into()),
+                    supervisor: supervisor.clone().recipient(),
+                }
+                .start()
             });
-            let surrogate = SurrogateActor { supervisor: supervisor.recipient() }.start();
+            let surrogate = SurrogateActor {
+                supervisor: supervisor.recipient(),
+            }
+            .start();
             let (done, end) = tokio::sync::oneshot::channel();
             let scheduler = Scheduler::new(policy, rand::random());
             context.run(Supervisor::new(
                 store,
                 scheduler,
-                Team { oracle: oracle.clone(), surrogate, agent },
+                Team {
+                    oracle: oracle.clone(),
+                    surrogate,
+                    agent,
+                },
                 observers,
                 interrupt,
                 done,
             ));
-            let end = end.await.context("the supervisor failed; jobs go on, and `run` resumes the campaign")?;
+            let end = end
+                .await
+                .context("the supervisor failed; jobs go on, and `run` resumes the campaign")?;
             oracle.send(Close).await?;
             end
         })

@@ -26,7 +26,8 @@ impl Handler<Obey> for OracleActor {
 
     fn handle(&mut self, Obey(order): Obey, _: &mut Self::Context) {
         if let Err(cause) = guarded(|| self.oracle.obey(order)) {
-            self.supervisor.do_send(Deliver(Input::Report(Report::Broken(cause))));
+            self.supervisor
+                .do_send(Deliver(Input::Report(Report::Broken(cause))));
         }
     }
 }

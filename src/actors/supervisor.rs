@@ -48,14 +48,28 @@ impl Supervisor {
         done: oneshot::Sender<Result<Option<End>>>,
     ) -> Self {
         let (observed, started) = (store.seq(), Instant::now());
-        Self { store, scheduler, team, observers, interrupt, done: Some(done), inbox: Vec::new(), observed, started }
+        Self {
+            store,
+            scheduler,
+            team,
+            observers,
+            interrupt,
+            done: Some(done),
+            inbox: Vec::new(),
+            observed,
+            started,
+        }
     }
 
     fn advance(&mut self, context: &mut Context<Self>) {
         if self.done.is_none() {
             return;
         }
-        let end = if self.interrupt.load(Ordering::Relaxed) { Ok(None) } else { self.step() };
+        let end = if self.interrupt.load(Ordering::Relaxed) {
+            Ok(None)
+        } else {
+            self.step()
+        };
         if matches!(end, Ok(None)) && !self.interrupt.load(Ordering::Relaxed) {
             return;
         }
@@ -69,23 +83,40 @@ impl Supervisor {
 
     fn step(&mut self) -> Result<Option<End>> {
         let (inputs, now) = (std::mem::take(&mut self.inbox), self.started.elapsed());
-        let effects = self.store.write(|draft| Ok(self.scheduler.step(draft, inputs, now)))?;
+        let effects = self
+            .store
+            .write(|draft| Ok(self.scheduler.step(draft, inputs, now)))?;
         if self.store.seq() > self.observed {
-            tracing::debug!(seconds = (self.started.elapsed() - now).as_secs_f64(), "commit");
+            tracing::debug!(
+                seconds = (self.started.elapsed() - now).as_secs_f64(),
+                "commit"
+            );
         }
         let (study, mut end) = (self.store.study()?, None);
         for effect in effects {
             match effect {
                 Effect::Order(order) => self.team.oracle.do_send(Obey(order)),
-                Effect::Ask(question) => self.team.surrogate.do_send(Propose(question.snapshot(study))),
-                Effect::Wake(turn) => self.team.agent.iter().for_each(|agent| agent.do_send(Deliberate(turn.clone()))),
+                Effect::Ask(question) => self
+                    .team
+                    .surrogate
+                    .do_send(Propose(question.snapshot(study))),
+                Effect::Wake(turn) => self
+                    .team
+                    .agent
+                    .iter()
+                    .for_each(|agent| agent.do_send(Deliberate(turn.clone()))),
                 Effect::Finish(reached) => end = end.or(Some(reached)),
             }
         }
-        let (presence, news) =
-            (self.scheduler.presence(study), self.store.records(self.observed, self.store.seq() - self.observed)?);
+        let (presence, news) = (
+            self.scheduler.presence(study),
+            self.store
+                .records(self.observed, self.store.seq() - self.observed)?,
+        );
         let slots = study.slots(&presence);
-        self.observers.iter_mut().for_each(|observer| observer.update(study, &slots, &news));
+        self.observers
+            .iter_mut()
+            .for_each(|observer| observer.update(study, &slots, &news));
         self.observed = self.store.seq();
         self.store.renew_lease(presence)?;
         Ok(end)

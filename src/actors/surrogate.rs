@@ -29,7 +29,11 @@ impl Handler<Propose> for SurrogateActor {
         std::thread::spawn(move || {
             let (question, began) = (snapshot.question.clone(), std::time::Instant::now());
             let answer = guarded(|| snapshot.answer(&Fits::new));
-            tracing::debug!(seconds = began.elapsed().as_secs_f64(), points = question.count, "proposal");
+            tracing::debug!(
+                seconds = began.elapsed().as_secs_f64(),
+                points = question.count,
+                "proposal"
+            );
             supervisor.do_send(Deliver(Input::Answer(question, answer)));
         });
     }

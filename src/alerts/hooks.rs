@@ -32,8 +32,17 @@ impl Notifier {
     /// Without a `[notify]` table, it drops everything.
     pub fn start(campaign: &Campaign) -> Result<Self> {
         let (queue, letters): (_, Receiver<Letter>) = mpsc::sync_channel(BACKLOG);
-        let Some(settings) = campaign.notify.clone() else { return Ok(Self { queue, kinds: Vec::new() }) };
-        let (webhook, folder, secrets) = (settings.webhook()?, campaign.folder.clone(), campaign.secrets());
+        let Some(settings) = campaign.notify.clone() else {
+            return Ok(Self {
+                queue,
+                kinds: Vec::new(),
+            });
+        };
+        let (webhook, folder, secrets) = (
+            settings.webhook()?,
+            campaign.folder.clone(),
+            campaign.secrets(),
+        );
         let deliver = move |alert: &Alert| {
             let run = |argv: &[String]| {
                 let mut command = user_command(argv, &folder, &secrets);
@@ -57,7 +66,10 @@ impl Notifier {
                 }
             })
         });
-        Ok(Self { queue, kinds: settings.on.unwrap_or(AlertKind::ALL.to_vec()) })
+        Ok(Self {
+            queue,
+            kinds: settings.on.unwrap_or(AlertKind::ALL.to_vec()),
+        })
     }
 
     pub fn send(&self, alert: Alert) {

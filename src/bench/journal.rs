@@ -38,18 +38,33 @@ pub fn digest(value: &Value) -> String {
 
 impl Journal {
     pub fn open(folder: &Path) -> Result<Self> {
-        let file = std::fs::create_dir_all(folder).and_then(|()| platform::try_exclusive(&folder.join("runs.jsonl")));
-        let file = file.with_context(|| format!("cannot write to {}; choose another --out", folder.display()))?;
-        let mut file =
-            file.with_context(|| format!("another bench is using {}; choose another --out", folder.display()))?;
+        let file = std::fs::create_dir_all(folder)
+            .and_then(|()| platform::try_exclusive(&folder.join("runs.jsonl")));
+        let file = file.with_context(|| {
+            format!("cannot write to {}; choose another --out", folder.display())
+        })?;
+        let mut file = file.with_context(|| {
+            format!(
+                "another bench is using {}; choose another --out",
+                folder.display()
+            )
+        })?;
         // A line that a kill cut short is skipped, and its run is done again.
-        let runs = std::io::read_to_string(&file)?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let runs = std::io::read_to_string(&file)?
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect();
         writeln!(file)?;
         Ok(Self(Mutex::new((file, runs))))
     }
 
     pub fn get(&self, key: &str) -> Option<Run> {
-        self.0.lock().expect("no panic under this lock").1.get(key).cloned()
+        self.0
+            .lock()
+            .expect("no panic under this lock")
+            .1
+            .get(key)
+            .cloned()
     }
 
     pub fn add(&self, key: String, run: Run) -> Result<()> {

@@ -31,7 +31,9 @@ pub struct Ablation {
 impl Method {
     fn all() -> impl Iterator<Item = Self> {
         let strategies = Strategy::ALL.iter().copied().map(Self::Strategy);
-        strategies.chain(Role::ALL.iter().copied().map(Self::Agent)).chain([Self::CmaEs, Self::Tpe, Self::Centaur])
+        strategies
+            .chain(Role::ALL.iter().copied().map(Self::Agent))
+            .chain([Self::CmaEs, Self::Tpe, Self::Centaur])
     }
 
     pub fn name(self) -> &'static str {
@@ -47,7 +49,12 @@ impl Method {
     pub fn parse(name: &str) -> Result<Self> {
         Self::all()
             .find(|method| method.name() == name)
-            .with_context(|| format!("unknown method `{name}`; use one of {}", listed(Self::all().map(Self::name))))
+            .with_context(|| {
+                format!(
+                    "unknown method `{name}`; use one of {}",
+                    listed(Self::all().map(Self::name))
+                )
+            })
     }
 
     pub fn role(self) -> Option<Role> {
@@ -71,8 +78,15 @@ impl Method {
             }
             Self::Strategy(_) | Self::Agent(_) => None,
             _ if spec.objectives.len() > 1 => Some("it takes one objective"),
-            _ if !spec.constraints.is_empty() || is_governed => Some("it takes no constraints, rules or pool"),
-            Self::CmaEs | Self::Centaur if spec.space.iter().any(|(_, parameter)| parameter.is_unordered()) => {
+            _ if !spec.constraints.is_empty() || is_governed => {
+                Some("it takes no constraints, rules or pool")
+            }
+            Self::CmaEs | Self::Centaur
+                if spec
+                    .space
+                    .iter()
+                    .any(|(_, parameter)| parameter.is_unordered()) =>
+            {
                 Some("it takes no unordered choices")
             }
             _ => None,

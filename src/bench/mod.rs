@@ -59,18 +59,32 @@ impl Bench {
 
         let mut tasks = self.suite.tasks(self.seeds, &self.only)?;
         let budget = self.budget.map(crate::study::check_budget).transpose()?;
-        tasks.iter_mut().for_each(|task| task.budget = budget.unwrap_or(task.budget));
-        let prepared = Prepared { journal: Journal::open(&self.out)?, bench: self, tasks, usage: Mutex::default() };
+        tasks
+            .iter_mut()
+            .for_each(|task| task.budget = budget.unwrap_or(task.budget));
+        let prepared = Prepared {
+            journal: Journal::open(&self.out)?,
+            bench: self,
+            tasks,
+            usage: Mutex::default(),
+        };
         let mut usage = Usage::default();
-        prepared.jobs().filter_map(|(task, method)| prepared.finished(task, method)).for_each(|run| usage += run.usage);
-        Ok(Prepared { usage: usage.into(), ..prepared })
+        prepared
+            .jobs()
+            .filter_map(|(task, method)| prepared.finished(task, method))
+            .for_each(|run| usage += run.usage);
+        Ok(Prepared {
+            usage: usage.into(),
+            ..prepared
+        })
     }
 }
 
 impl Prepared {
     fn jobs(&self) -> impl Iterator<Item = (&Task, Method)> {
         self.tasks.iter().flat_map(|task| {
-            let reference = (task.anchor.is_none() && !self.bench.methods.contains(&REFERENCE)).then_some(REFERENCE);
+            let reference = (task.anchor.is_none() && !self.bench.methods.contains(&REFERENCE))
+                .then_some(REFERENCE);
             self.bench
                 .methods
                 .iter()
@@ -83,8 +97,17 @@ impl Prepared {
 
     /// Covers all that a run depends on, so that a changed setting never reuses an old run.
     fn key(&self, task: &Task, method: Method) -> String {
-        let Bench { workers, agent, ablation, .. } = &self.bench;
-        let uncapped = agent.clone().map(|agent| AgentSettings { token_cap: None, spend_cap: None, ..agent });
+        let Bench {
+            workers,
+            agent,
+            ablation,
+            ..
+        } = &self.bench;
+        let uncapped = agent.clone().map(|agent| AgentSettings {
+            token_cap: None,
+            spend_cap: None,
+            ..agent
+        });
         let model = method.role().map(|_| json!([uncapped, ablation]));
         journal::digest(&json!([
             env!("CARGO_PKG_VERSION"),
@@ -104,15 +127,24 @@ impl Prepared {
     }
 
     fn remaining(&self) -> Vec<(&Task, Method)> {
-        self.jobs().filter(|&(task, method)| self.finished(task, method).is_none()).collect()
+        self.jobs()
+            .filter(|&(task, method)| self.finished(task, method).is_none())
+            .collect()
     }
 
     /// How many runs are left, and about how many decisions a model will be asked for in them.
     pub fn outlook(&self) -> (usize, u64) {
-        let opening = self.bench.agent.as_ref().map_or(0, |agent| agent.charter().opening as u64);
+        let opening = self
+            .bench
+            .agent
+            .as_ref()
+            .map_or(0, |agent| agent.charter().opening as u64);
         (
             self.remaining().len(),
-            self.remaining().iter().map(|(task, method)| method.decisions(task.budget, opening)).sum(),
+            self.remaining()
+                .iter()
+                .map(|(task, method)| method.decisions(task.budget, opening))
+                .sum(),
         )
     }
 
@@ -132,17 +164,35 @@ impl Prepared {
         };
         // Threads of its own: a run that waits for a model must not sit on one of the engine's.
         std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..rayon::current_num_threads()).map(|_| scope.spawn(work)).collect();
-            threads
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            let threads: Vec<_> = (0..rayon::current_num_threads())
+                .map(|_| scope.spawn(work))
+                .collect();
+            threads.into_iter().try_for_each(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
         })?;
         let mut results = summary::summarize(self);
-        let (data, page) = (self.bench.out.join("results.json"), self.bench.out.join("report.html"));
+        let (data, page) = (
+            self.bench.out.join("results.json"),
+            self.bench.out.join("report.html"),
+        );
         platform::write_durably(&data, format!("{results}\n").as_bytes(), true)?;
-        report::save(&page, &report::page(include_str!("page.html"), &[include_str!("page.js")], &results))?;
-        results.as_object_mut().expect("an object").shift_remove("tasks");
-        (results["json"], results["report"]) = (data.to_string_lossy().into(), page.to_string_lossy().into());
+        report::save(
+            &page,
+            &report::page(
+                include_str!("page.html"),
+                &[include_str!("page.js")],
+                &results,
+            ),
+        )?;
+        results
+            .as_object_mut()
+            .expect("an object")
+            .shift_remove("tasks");
+        (results["json"], results["report"]) =
+            (data.to_string_lossy().into(), page.to_string_lossy().into());
         Ok(results)
     }
 }

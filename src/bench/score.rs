@@ -18,14 +18,24 @@ impl Anchors {
             Some(whole) => 0.6 + 0.4 * (gain - reference) / (whole - reference),
             None if reference > 0.0 => 1.0 - 0.4 * (-1.5 * (gain - reference) / reference).exp(),
             None => {
-                let spreads = [0.25, 0.0].map(|tail| quantile(&run.initial, 1.0 - tail) - quantile(&run.initial, tail));
-                1.0 - (-gain / spreads.into_iter().find(|&spread| spread > 0.0).unwrap_or(1.0)).exp()
+                let spreads = [0.25, 0.0]
+                    .map(|tail| quantile(&run.initial, 1.0 - tail) - quantile(&run.initial, tail));
+                1.0 - (-gain
+                    / spreads
+                        .into_iter()
+                        .find(|&spread| spread > 0.0)
+                        .unwrap_or(1.0))
+                .exp()
             }
         }
     }
 
     pub fn score(&self, run: &Run) -> f64 {
-        let qualities: Vec<f64> = run.best.iter().map(|&loss| self.quality(run, loss)).collect();
+        let qualities: Vec<f64> = run
+            .best
+            .iter()
+            .map(|&loss| self.quality(run, loss))
+            .collect();
         0.7 * mean(&qualities) + 0.3 * qualities[qualities.len() - 1]
     }
 }
@@ -38,15 +48,23 @@ pub fn quantile(values: &[f64], share: f64) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
     let place = share * (sorted.len() - 1) as f64;
-    sorted[place as usize] + place.fract() * (sorted[place.ceil() as usize] - sorted[place as usize])
+    sorted[place as usize]
+        + place.fract() * (sorted[place.ceil() as usize] - sorted[place as usize])
 }
 
 /// Half the width of the 95% confidence interval of the mean.
 pub fn margin(values: &[f64]) -> Option<f64> {
     let freedom = values.len().checked_sub(1).filter(|&freedom| freedom > 0)?;
     // Student's t. From four degrees of freedom on, this fit is within 0.2%.
-    let t = [12.706, 4.303, 3.182].get(freedom - 1).copied().unwrap_or(1.96 + 2.38 / (freedom as f64 - 1.08));
-    let variance = values.iter().map(|value| (value - mean(values)).powi(2)).sum::<f64>() / freedom as f64;
+    let t = [12.706, 4.303, 3.182]
+        .get(freedom - 1)
+        .copied()
+        .unwrap_or(1.96 + 2.38 / (freedom as f64 - 1.08));
+    let variance = values
+        .iter()
+        .map(|value| (value - mean(values)).powi(2))
+        .sum::<f64>()
+        / freedom as f64;
     Some(t * (variance / values.len() as f64).sqrt())
 }
 
@@ -66,9 +84,16 @@ fn scores_and_intervals_match_values_worked_by_hand() {
         (4.0, Some(0.0), expected(0.3, 0.8)),
         (0.0, Some(0.0), expected(0.3, 0.8)),
         (4.0, None, expected(0.3, 1.0 - 0.4 * (-0.5_f64).exp())),
-        (10.0, None, expected(1.0 - (-0.75_f64).exp(), 1.0 - (-2.0_f64).exp())),
+        (
+            10.0,
+            None,
+            expected(1.0 - (-0.75_f64).exp(), 1.0 - (-2.0_f64).exp()),
+        ),
     ] {
         assert!((Anchors { reference, optimum }.score(&run) - score).abs() < 1e-12);
     }
-    assert!((margin(&[1.0, 2.0, 3.0, 4.0, 5.0]).unwrap() - 1.963).abs() < 0.005 && margin(&[1.0]).is_none());
+    assert!(
+        (margin(&[1.0, 2.0, 3.0, 4.0, 5.0]).unwrap() - 1.963).abs() < 0.005
+            && margin(&[1.0]).is_none()
+    );
 }

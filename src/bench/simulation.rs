@@ -16,7 +16,9 @@ use crate::engine::random::generator;
 use crate::engine::{Fits, Metrics};
 use crate::llm::Agent;
 use crate::problems::uneven;
-use crate::scheduler::{Effect, End, Input, Order, Policy, Report, Scheduler, Slots, Turn, TurnEnd, Wake};
+use crate::scheduler::{
+    Effect, End, Input, Order, Policy, Report, Scheduler, Slots, Turn, TurnEnd, Wake,
+};
 use crate::service::Service;
 use crate::store::Store;
 use crate::study::{Charter, Ending, Event, Job, Spec, Usage};
@@ -38,16 +40,31 @@ struct Simulation<'a> {
 
 pub fn simulate(bench: &Bench, task: &Task, method: Method, usage: &Mutex<Usage>) -> Result<Run> {
     let (began, scratch) = (Instant::now(), tempfile::tempdir()?);
-    let settings = method.role().zip(bench.agent.clone()).map(|(role, settings)| AgentSettings {
-        role,
-        may_stop: false,
-        ..settings
-    });
-    let task =
-        &if settings.is_some() && bench.ablation.tell == Telling::Anonymous { task.anonymous()? } else { task.clone() };
-    let mut spec = Spec { name: String::new(), budget: Some(task.budget), approval: false, ..task.spec.clone() };
+    let settings = method
+        .role()
+        .zip(bench.agent.clone())
+        .map(|(role, settings)| AgentSettings {
+            role,
+            may_stop: false,
+            ..settings
+        });
+    let task = &if settings.is_some() && bench.ablation.tell == Telling::Anonymous {
+        task.anonymous()?
+    } else {
+        task.clone()
+    };
+    let mut spec = Spec {
+        name: String::new(),
+        budget: Some(task.budget),
+        approval: false,
+        ..task.spec.clone()
+    };
     spec.agent = settings.as_ref().map(AgentSettings::charter);
-    spec.settings.strategy = if let Method::Strategy(strategy) = method { strategy } else { spec.settings.strategy };
+    spec.settings.strategy = if let Method::Strategy(strategy) = method {
+        strategy
+    } else {
+        spec.settings.strategy
+    };
     if bench.ablation.tell != Telling::Context {
         spec.context.clear();
     }
@@ -59,7 +76,10 @@ pub fn simulate(bench: &Bench, task: &Task, method: Method, usage: &Mutex<Usage>
         }
         anyhow::Ok((agent, settings.charter()))
     };
-    let (agent, baseline) = (settings.as_ref().map(equipped).transpose()?, Baseline::new(method, &spec));
+    let (agent, baseline) = (
+        settings.as_ref().map(equipped).transpose()?,
+        Baseline::new(method, &spec),
+    );
     let mut simulation = Simulation {
         task,
         service: Store::in_memory(spec)?.into(),
@@ -70,17 +90,29 @@ pub fn simulate(bench: &Bench, task: &Task, method: Method, usage: &Mutex<Usage>
         stand_ins: 0,
     };
     simulation.seed()?;
-    let deadline = settings.as_ref().map(AgentSettings::deadline).unwrap_or_default();
-    simulation.drive(Policy { slots: Slots::Fixed(bench.workers), repeatable: true, deadline, checks_setup: false })?;
+    let deadline = settings
+        .as_ref()
+        .map(AgentSettings::deadline)
+        .unwrap_or_default();
+    simulation.drive(Policy {
+        slots: Slots::Fixed(bench.workers),
+        repeatable: true,
+        deadline,
+        checks_setup: false,
+    })?;
     simulation.tally(began)
 }
 
 impl Simulation<'_> {
     fn measure(&mut self, trial: usize, config: &crate::space::Config) -> Result<Option<Metrics>> {
         let truth = (self.task.experiment)(config)?;
-        let noise = self.task.noise * generator(!self.task.spec.seed, trial as u64).sample::<f64, _>(StandardNormal);
+        let noise = self.task.noise
+            * generator(!self.task.spec.seed, trial as u64).sample::<f64, _>(StandardNormal);
         let mut measured = truth.clone();
-        measured.iter_mut().filter_map(|metrics| metrics.first_mut()).for_each(|(_, value)| *value += noise);
+        measured
+            .iter_mut()
+            .filter_map(|metrics| metrics.first_mut())
+            .for_each(|(_, value)| *value += noise);
         self.truths.push(truth);
         Ok(measured)
     }
@@ -88,7 +120,11 @@ impl Simulation<'_> {
     fn seed(&mut self) -> Result<()> {
         for (trial, config) in (1..).zip(&self.task.initial) {
             let measured = self.measure(trial, config)?;
-            let (config, has_failed, metrics) = (config.clone(), measured.is_none(), measured.unwrap_or_default());
+            let (config, has_failed, metrics) = (
+                config.clone(),
+                measured.is_none(),
+                measured.unwrap_or_default(),
+            );
             self.service.store.write(|draft| {
                 draft.record(Event::Imported {
                     trial,
@@ -106,17 +142,24 @@ impl Simulation<'_> {
     }
 
     fn drive(&mut self, policy: Policy) -> Result<()> {
-        let (mut scheduler, mut now, mut inbox) = (Scheduler::new(policy, 0), Duration::ZERO, VecDeque::new());
+        let (mut scheduler, mut now, mut inbox) =
+            (Scheduler::new(policy, 0), Duration::ZERO, VecDeque::new());
         let mut running: BTreeMap<(Duration, usize), Job> = BTreeMap::new();
         loop {
-            let effects =
-                self.service.store.write(|draft| Ok(scheduler.step(draft, inbox.drain(..).collect(), now)))?;
+            let effects = self
+                .service
+                .store
+                .write(|draft| Ok(scheduler.step(draft, inbox.drain(..).collect(), now)))?;
             for effect in effects {
                 match effect {
-                    Effect::Order(Order::Offer(job)) => inbox.push_back(Input::Report(Report::ready(&job))),
+                    Effect::Order(Order::Offer(job)) => {
+                        inbox.push_back(Input::Report(Report::ready(&job)))
+                    }
                     Effect::Order(Order::Start(job)) => {
-                        let time =
-                            EXPERIMENT.mul_f64(uneven(&mut generator(self.task.spec.seed + 1, !(job.trial as u64))));
+                        let time = EXPERIMENT.mul_f64(uneven(&mut generator(
+                            self.task.spec.seed + 1,
+                            !(job.trial as u64),
+                        )));
                         running.insert((now + time, job.trial), job);
                     }
                     Effect::Order(Order::Abort(job)) => {
@@ -132,7 +175,9 @@ impl Simulation<'_> {
                         };
                         inbox.push_back(Input::Answer(question, Ok(proposals)));
                     }
-                    Effect::Wake(turn) => inbox.push_back(Input::TurnEnded(turn.clone(), self.deliberate(turn)?)),
+                    Effect::Wake(turn) => {
+                        inbox.push_back(Input::TurnEnded(turn.clone(), self.deliberate(turn)?))
+                    }
                     Effect::Finish(End::Broken(cause)) => bail!(cause),
                     Effect::Finish(_) => return Ok(()),
                 }
@@ -141,9 +186,10 @@ impl Simulation<'_> {
                 let Some(((end, _), job)) = running.pop_first() else {
                     bail!("`{}` cannot go on: its slots are held", self.task.name)
                 };
-                let ending = self
-                    .measure(job.trial, &job.config)?
-                    .map_or_else(|| Ending::failed("the experiment failed"), |metrics| Ending::Measured { metrics });
+                let ending = self.measure(job.trial, &job.config)?.map_or_else(
+                    || Ending::failed("the experiment failed"),
+                    |metrics| Ending::Measured { metrics },
+                );
                 now = end;
                 inbox.push_back(Input::Report(Report::ended(&job, ending)));
             }
@@ -156,23 +202,33 @@ impl Simulation<'_> {
         };
         let study = self.service.store.study()?;
         if let Some(baseline) = self.baseline.as_mut().filter(|_| turn.wake != Wake::Check) {
-            if study.spent() < CENTAUR.0 || !generator(study.spec.seed + 2, study.spent()).random_bool(CENTAUR.1) {
+            if study.spent() < CENTAUR.0
+                || !generator(study.spec.seed + 2, study.spent()).random_bool(CENTAUR.1)
+            {
                 return Ok(TurnEnd::Passed);
             }
             agent.extra_facts = Some(baseline.state(study)?);
         }
-        let (before, is_funded) =
-            (study.steering.usage, charter.covers(&self.usage.lock().expect("no panic under this lock")));
+        let (before, is_funded) = (
+            study.steering.usage,
+            charter.covers(&self.usage.lock().expect("no panic under this lock")),
+        );
         ensure!(
             is_funded,
             "the bench has reached its spending cap; raise `token_cap` or `spend_cap`, and run it again to resume"
         );
         let end = agent.take(&mut self.service, turn);
         let after = self.service.store.study()?.steering.usage;
-        let (input_tokens, output_tokens) =
-            (after.input_tokens - before.input_tokens, after.output_tokens - before.output_tokens);
-        *self.usage.lock().expect("no panic under this lock") +=
-            Usage { input_tokens, output_tokens, cost: after.cost - before.cost, ..Usage::default() };
+        let (input_tokens, output_tokens) = (
+            after.input_tokens - before.input_tokens,
+            after.output_tokens - before.output_tokens,
+        );
+        *self.usage.lock().expect("no panic under this lock") += Usage {
+            input_tokens,
+            output_tokens,
+            cost: after.cost - before.cost,
+            ..Usage::default()
+        };
         ensure!(
             self.service.store.study()?.funded_agent().is_some(),
             "one run alone has reached the spending cap; raise `token_cap` or `spend_cap`"
@@ -182,8 +238,11 @@ impl Simulation<'_> {
 
     fn tally(self, began: Instant) -> Result<Run> {
         let (task, given) = (self.task, self.task.initial.len());
-        let measured: Vec<Vec<f64>> =
-            self.truths[..given].iter().flatten().filter_map(|metrics| task.spec.objectives.losses(metrics)).collect();
+        let measured: Vec<Vec<f64>> = self.truths[..given]
+            .iter()
+            .flatten()
+            .filter_map(|metrics| task.spec.objectives.losses(metrics))
+            .collect();
         ensure!(
             !measured.is_empty(),
             "every initial experiment of `{}` failed, or lacks an objective: {}",
@@ -192,10 +251,18 @@ impl Simulation<'_> {
         );
         // The worst initial values stand in for a corner, and for the loss while nothing is feasible.
         let worst: Vec<f64> = (0..measured[0].len())
-            .map(|objective| measured.iter().map(|losses| losses[objective]).fold(f64::MIN, f64::max))
+            .map(|objective| {
+                measured
+                    .iter()
+                    .map(|losses| losses[objective])
+                    .fold(f64::MIN, f64::max)
+            })
             .collect();
         let corner = task.corner.clone().unwrap_or(worst.clone());
-        let loss = |results: &[Option<Metrics>]| task.loss(results.iter().flatten(), &corner).unwrap_or(worst[0]);
+        let loss = |results: &[Option<Metrics>]| {
+            task.loss(results.iter().flatten(), &corner)
+                .unwrap_or(worst[0])
+        };
         let start = loss(&self.truths[..given]);
         let steering = &self.service.store.study()?.steering;
         Ok(Run {
@@ -203,7 +270,9 @@ impl Simulation<'_> {
             start,
             // A run that ends early, as on a small grid, keeps its last value.
             best: (1..=task.budget as usize)
-                .map(|count| loss(&self.truths[..(given + count).min(self.truths.len())]).min(start))
+                .map(|count| {
+                    loss(&self.truths[..(given + count).min(self.truths.len())]).min(start)
+                })
                 .collect(),
             usage: steering.usage,
             calls: steering.calls,

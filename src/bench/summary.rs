@@ -11,11 +11,23 @@ fn rounded(value: f64) -> f64 {
 
 impl Prepared {
     fn score(&self, task: &Task, run: &Run) -> Option<f64> {
-        let reference = task.anchor.or_else(|| self.finished(task, REFERENCE)?.best.pop())?;
-        Some(Anchors { reference, optimum: task.optimum }.score(run))
+        let reference = task
+            .anchor
+            .or_else(|| self.finished(task, REFERENCE)?.best.pop())?;
+        Some(
+            Anchors {
+                reference,
+                optimum: task.optimum,
+            }
+            .score(run),
+        )
     }
 
-    fn runs<'a>(&'a self, method: Method, keep: impl Fn(&Task) -> bool + 'a) -> impl Iterator<Item = (&'a Task, Run)> {
+    fn runs<'a>(
+        &'a self,
+        method: Method,
+        keep: impl Fn(&Task) -> bool + 'a,
+    ) -> impl Iterator<Item = (&'a Task, Run)> {
         self.tasks
             .iter()
             .filter(move |task| keep(task))
@@ -23,16 +35,30 @@ impl Prepared {
     }
 
     fn mean_score(&self, method: Method, keep: impl Fn(&Task) -> bool) -> Option<f64> {
-        let scores: Vec<f64> = self.runs(method, keep).filter_map(|(task, run)| self.score(task, &run)).collect();
+        let scores: Vec<f64> = self
+            .runs(method, keep)
+            .filter_map(|(task, run)| self.score(task, &run))
+            .collect();
         (!scores.is_empty()).then(|| mean(&scores))
     }
 
     fn method_row(&self, method: Method, names: &[&String]) -> Value {
-        let by_seed: Vec<f64> =
-            (0..self.bench.seeds).filter_map(|seed| self.mean_score(method, |task| task.spec.seed == seed)).collect();
-        let total = |part: fn(&Run) -> f64| self.runs(method, |_| true).map(|(_, run)| part(&run)).sum::<f64>();
-        let skipped: Vec<_> =
-            names.iter().filter(|name| self.runs(method, |task| task.name == ***name).next().is_none()).collect();
+        let by_seed: Vec<f64> = (0..self.bench.seeds)
+            .filter_map(|seed| self.mean_score(method, |task| task.spec.seed == seed))
+            .collect();
+        let total = |part: fn(&Run) -> f64| {
+            self.runs(method, |_| true)
+                .map(|(_, run)| part(&run))
+                .sum::<f64>()
+        };
+        let skipped: Vec<_> = names
+            .iter()
+            .filter(|name| {
+                self.runs(method, |task| task.name == ***name)
+                    .next()
+                    .is_none()
+            })
+            .collect();
         let of_a_model = |part| method.role().map(|_| total(part) as u64);
         json!({
             "method": method.name(),
@@ -55,17 +81,33 @@ impl Prepared {
                 .iter()
                 .chain([&REFERENCE])
                 .filter_map(|&method| self.finished(task, method)?.best.pop());
-            task.optimum.unwrap_or_else(|| finals.fold(f64::MAX, f64::min))
+            task.optimum
+                .unwrap_or_else(|| finals.fold(f64::MAX, f64::min))
         };
-        let first = self.tasks.iter().find(|task| task.name == name).expect("a task of that name");
+        let first = self
+            .tasks
+            .iter()
+            .find(|task| task.name == name)
+            .expect("a task of that name");
         let of_method = |&method: &Method| {
             let regret = |(task, run): (&Task, Run)| {
                 let floor = floor(task);
-                run.best.iter().map(|loss| (loss - floor).max(0.0)).collect()
+                run.best
+                    .iter()
+                    .map(|loss| (loss - floor).max(0.0))
+                    .collect()
             };
-            let regrets: Vec<Vec<f64>> = self.runs(method, |task| task.name == name).map(regret).collect();
+            let regrets: Vec<Vec<f64>> = self
+                .runs(method, |task| task.name == name)
+                .map(regret)
+                .collect();
             let quartiles = |step: usize| {
-                [0.25, 0.5, 0.75].map(|share| quantile(&regrets.iter().map(|run| run[step]).collect::<Vec<_>>(), share))
+                [0.25, 0.5, 0.75].map(|share| {
+                    quantile(
+                        &regrets.iter().map(|run| run[step]).collect::<Vec<_>>(),
+                        share,
+                    )
+                })
             };
             json!({
                 "method": method.name(),
@@ -80,9 +122,18 @@ impl Prepared {
 
 pub fn summarize(prepared: &Prepared) -> Value {
     let bench = &prepared.bench;
-    let names: Vec<&String> =
-        prepared.tasks.iter().map(|task| &task.name).collect::<indexmap::IndexSet<_>>().into_iter().collect();
-    let methods: Vec<Value> = bench.methods.iter().map(|&method| prepared.method_row(method, &names)).collect();
+    let names: Vec<&String> = prepared
+        .tasks
+        .iter()
+        .map(|task| &task.name)
+        .collect::<indexmap::IndexSet<_>>()
+        .into_iter()
+        .collect();
+    let methods: Vec<Value> = bench
+        .methods
+        .iter()
+        .map(|&method| prepared.method_row(method, &names))
+        .collect();
     json!({
         "suite": bench.suite.name,
         "seeds": bench.seeds,

@@ -34,7 +34,12 @@ pub struct Task {
 
 impl Task {
     /// With `initial` Sobol points.
-    pub fn new(name: &str, spec: Spec, (initial, budget): (usize, u64), experiment: Experiment) -> Result<Self> {
+    pub fn new(
+        name: &str,
+        spec: Spec,
+        (initial, budget): (usize, u64),
+        experiment: Experiment,
+    ) -> Result<Self> {
         let mut design = Study::new(String::new(), spec.clone()).task();
         (design.settings.strategy, design.shared) = (Strategy::Sobol, Vec::new());
         let points = propose(design, &spec.region(), initial, &crate::engine::Fits::new)?.points;
@@ -63,21 +68,53 @@ impl Task {
         function: impl Fn(&[f64]) -> Vec<f64> + Send + Sync + 'static,
     ) -> Result<Self> {
         let space: Value = (1..=dimensions)
-            .map(|axis| (format!("x{axis}"), json!({"kind": "range", "lower": limits[0], "upper": limits[1]})))
+            .map(|axis| {
+                (
+                    format!("x{axis}"),
+                    json!({"kind": "range", "lower": limits[0], "upper": limits[1]}),
+                )
+            })
             .collect();
-        let objectives: Value =
-            metrics.iter().filter(|metric| metric.starts_with('y')).map(|metric| (*metric, "minimize")).collect();
+        let objectives: Value = metrics
+            .iter()
+            .filter(|metric| metric.starts_with('y'))
+            .map(|metric| (*metric, "minimize"))
+            .collect();
         let experiment = move |config: &Config| {
-            let values = function(&config.values().filter_map(Value::as_f64).collect::<Vec<_>>());
-            Ok(Some(metrics.iter().map(|metric| metric.to_string()).zip(values).collect()))
+            let values = function(
+                &config
+                    .values()
+                    .filter_map(Value::as_f64)
+                    .collect::<Vec<_>>(),
+            );
+            Ok(Some(
+                metrics
+                    .iter()
+                    .map(|metric| metric.to_string())
+                    .zip(values)
+                    .collect(),
+            ))
         };
-        Self::new(name, Spec::new(from_value(space)?, from_value(objectives)?, seed), sizes, Arc::new(experiment))
+        Self::new(
+            name,
+            Spec::new(from_value(space)?, from_value(objectives)?, seed),
+            sizes,
+            Arc::new(experiment),
+        )
     }
 
     /// How good these results are together, unless none is feasible.
-    pub fn loss<'a>(&self, results: impl IntoIterator<Item = &'a Metrics>, corner: &[f64]) -> Option<f64> {
-        let feasible = results.into_iter().filter(|metrics| self.spec.constraints.hold(metrics));
-        let losses: Vec<Vec<f64>> = feasible.filter_map(|metrics| self.spec.objectives.losses(metrics)).collect();
+    pub fn loss<'a>(
+        &self,
+        results: impl IntoIterator<Item = &'a Metrics>,
+        corner: &[f64],
+    ) -> Option<f64> {
+        let feasible = results
+            .into_iter()
+            .filter(|metrics| self.spec.constraints.hold(metrics));
+        let losses: Vec<Vec<f64>> = feasible
+            .filter_map(|metrics| self.spec.objectives.losses(metrics))
+            .collect();
         if corner.len() > 1 {
             Some(-pareto::hypervolume(&losses, corner))
         } else {
@@ -98,10 +135,17 @@ impl Task {
             (format!("x{}", axis + 1), hidden)
         };
         let names: Vec<String> = spec.metrics().into_iter().cloned().collect();
-        let alias =
-            move |metric: &String| names.iter().position(|name| name == metric).map(|index| format!("y{}", index + 1));
-        let objectives: Value =
-            spec.objectives.iter().filter_map(|(metric, direction)| Some((alias(metric)?, json!(direction)))).collect();
+        let alias = move |metric: &String| {
+            names
+                .iter()
+                .position(|name| name == metric)
+                .map(|index| format!("y{}", index + 1))
+        };
+        let objectives: Value = spec
+            .objectives
+            .iter()
+            .filter_map(|(metric, direction)| Some((alias(metric)?, json!(direction))))
+            .collect();
         let limits: Value = spec
             .constraints
             .iter()
@@ -113,14 +157,26 @@ impl Task {
             spec.seed,
         );
         hidden.constraints = from_value(limits)?;
-        let initial =
-            self.initial.iter().map(|config| Region::whole(&hidden.space).decode(&spec.space.encode(config))).collect();
+        let initial = self
+            .initial
+            .iter()
+            .map(|config| Region::whole(&hidden.space).decode(&spec.space.encode(config)))
+            .collect();
         let (space, inner) = (hidden.space.clone(), self.experiment.clone());
         let experiment = move |config: &Config| {
             let metrics = inner(&region.decode(&space.encode(config)))?;
-            Ok(metrics
-                .map(|metrics| metrics.iter().filter_map(|(metric, &value)| Some((alias(metric)?, value))).collect()))
+            Ok(metrics.map(|metrics| {
+                metrics
+                    .iter()
+                    .filter_map(|(metric, &value)| Some((alias(metric)?, value)))
+                    .collect()
+            }))
         };
-        Ok(Self { spec: hidden, initial, experiment: Arc::new(experiment), ..self.clone() })
+        Ok(Self {
+            spec: hidden,
+            initial,
+            experiment: Arc::new(experiment),
+            ..self.clone()
+        })
     }
 }

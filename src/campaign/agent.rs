@@ -43,15 +43,24 @@ impl AgentSettings {
     pub fn check(&self) -> Result<()> {
         let amounts = [self.spend_cap, self.input_price, self.output_price];
         ensure!(
-            amounts.iter().flatten().all(|amount| (0.0..1e12).contains(amount)),
+            amounts
+                .iter()
+                .flatten()
+                .all(|amount| (0.0..1e12).contains(amount)),
             "prices and `spend_cap` must be 0 or more"
         );
         ensure!(
             self.spend_cap.is_none() || amounts.iter().all(Option::is_some),
             "`spend_cap` needs `input_price` and `output_price`, for a million tokens each"
         );
-        ensure!(self.max_calls() > 0 && !self.deadline().is_zero(), "`max_calls` and `deadline` must be above 0");
-        ensure!(self.context_tokens.is_none_or(|tokens| tokens >= 6000), "`context_tokens` must be at least 6000");
+        ensure!(
+            self.max_calls() > 0 && !self.deadline().is_zero(),
+            "`max_calls` and `deadline` must be above 0"
+        );
+        ensure!(
+            self.context_tokens.is_none_or(|tokens| tokens >= 6000),
+            "`context_tokens` must be at least 6000"
+        );
         // The study keeps these settings, so a key that was pasted in the wrong place must stop here.
         let is_name = |name: &String| {
             !name.is_empty()
@@ -63,18 +72,35 @@ impl AgentSettings {
             "`api_key_env` is the name of an environment variable, not the key itself"
         );
         let is_plain = |url: reqwest::Url| {
-            ["http", "https"].contains(&url.scheme()) && !url.authority().contains('@') && url.query().is_none()
+            ["http", "https"].contains(&url.scheme())
+                && !url.authority().contains('@')
+                && url.query().is_none()
         };
         ensure!(
-            self.base_url.iter().all(|url| url.parse().is_ok_and(is_plain)),
+            self.base_url
+                .iter()
+                .all(|url| url.parse().is_ok_and(is_plain)),
             "`base_url` must be an http:// or https:// URL without a password or a query"
         );
         Ok(())
     }
 
     pub fn charter(&self) -> Charter {
-        let Self { role, opening, may_stop, token_cap, spend_cap, .. } = *self;
-        Charter { role, opening: opening.unwrap_or(5), may_stop, token_cap: token_cap.unwrap_or(20_000_000), spend_cap }
+        let Self {
+            role,
+            opening,
+            may_stop,
+            token_cap,
+            spend_cap,
+            ..
+        } = *self;
+        Charter {
+            role,
+            opening: opening.unwrap_or(5),
+            may_stop,
+            token_cap: token_cap.unwrap_or(20_000_000),
+            spend_cap,
+        }
     }
 
     pub fn deadline(&self) -> Duration {
@@ -87,7 +113,13 @@ impl AgentSettings {
 
     /// A provider's usual key is never sent to another server unless it is named.
     pub fn key_variable(&self) -> Option<&str> {
-        let usual = if self.provider == ProviderKind::Anthropic { "ANTHROPIC_API_KEY" } else { "OPENAI_API_KEY" };
-        self.api_key_env.as_deref().or(self.base_url.is_none().then_some(usual))
+        let usual = if self.provider == ProviderKind::Anthropic {
+            "ANTHROPIC_API_KEY"
+        } else {
+            "OPENAI_API_KEY"
+        };
+        self.api_key_env
+            .as_deref()
+            .or(self.base_url.is_none().then_some(usual))
     }
 }

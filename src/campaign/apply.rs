@@ -13,7 +13,11 @@ use crate::study::{Draft, Edit, Event, Phase, Source, Spec, Study};
 impl Campaign {
     /// The edit that each key stands for.
     fn edits(&self, spec: &Spec) -> Vec<(&'static str, Edit)> {
-        let acqf = Edit::Acqf { name: self.acqf, beta: None, reference: spec.settings.reference.clone() };
+        let acqf = Edit::Acqf {
+            name: self.acqf,
+            beta: None,
+            reference: spec.settings.reference.clone(),
+        };
         vec![
             ("name", Edit::Name(self.name.clone())),
             ("context", Edit::Context(self.context.clone())),
@@ -22,25 +26,41 @@ impl Campaign {
             ("rules", Edit::Rules(self.rules.clone())),
             ("pool", Edit::Pool(self.candidates.clone())),
             ("shared", Edit::Shared(self.shared.clone())),
-            ("early_stopping", Edit::EarlyStopping(self.early_stopping.clone())),
+            (
+                "early_stopping",
+                Edit::EarlyStopping(self.early_stopping.clone()),
+            ),
             ("objectives", Edit::Objectives(self.objectives.clone())),
             ("constraints", Edit::Constraints(self.constraints.clone())),
             ("strategy", Edit::Strategy(self.strategy)),
             ("acqf", acqf),
             ("kernel", Edit::Kernel(self.kernel)),
             ("approval", Edit::Approval(self.approval)),
-            ("agent", Edit::Agent(self.agent.as_ref().map(super::AgentSettings::charter))),
+            (
+                "agent",
+                Edit::Agent(self.agent.as_ref().map(super::AgentSettings::charter)),
+            ),
         ]
     }
 
     pub fn spec(&self) -> Spec {
-        let mut spec = Spec::new(self.space.clone(), self.objectives.clone(), rand::random::<u32>().into());
-        self.edits(&spec).into_iter().for_each(|(_, edit)| spec.apply(edit));
+        let mut spec = Spec::new(
+            self.space.clone(),
+            self.objectives.clone(),
+            rand::random::<u32>().into(),
+        );
+        self.edits(&spec)
+            .into_iter()
+            .for_each(|(_, edit)| spec.apply(edit));
         spec
     }
 
     pub fn create(&self, state: &Path) -> Result<Store> {
-        Store::create(state, self.spec(), vec![Event::FileApplied { file: json!(self) }])
+        Store::create(
+            state,
+            self.spec(),
+            vec![Event::FileApplied { file: json!(self) }],
+        )
     }
 
     /// Logs what changed in the file since it was last applied, and names it. All else keeps its
@@ -50,7 +70,10 @@ impl Campaign {
         self.check_applicable(draft, &old["oracle"], &new["oracle"])?;
         let (mut changes, mut edits) = (Vec::new(), Vec::new());
         // Against the study itself, unless a file was applied before: a verb may have changed it since.
-        let before = old.get("space").cloned().unwrap_or_else(|| json!(draft.spec.space));
+        let before = old
+            .get("space")
+            .cloned()
+            .unwrap_or_else(|| json!(draft.spec.space));
         let changed: indexmap::IndexMap<_, _> = self
             .space
             .iter()
@@ -58,23 +81,45 @@ impl Campaign {
             .map(|(name, parameter)| (name.clone(), parameter.clone()))
             .collect();
         if !changed.is_empty() {
-            changes.extend(
-                changed.keys().map(|name| format!("space.{name} is now {:.200}", new["space"][name].to_string())),
-            );
-            let (space, so_far) = draft.spec.space.changed(changed, &self.so_far).context("`space`")?;
+            changes.extend(changed.keys().map(|name| {
+                format!(
+                    "space.{name} is now {:.200}",
+                    new["space"][name].to_string()
+                )
+            }));
+            let (space, so_far) = draft
+                .spec
+                .space
+                .changed(changed, &self.so_far)
+                .context("`space`")?;
             edits.push(Edit::Space { space, so_far });
         }
-        let is_changed = |key: &str| old[key] != new[key] || (key == "pool" && self.candidates != draft.spec.pool);
-        for (key, edit) in self.edits(&draft.spec).into_iter().filter(|(key, _)| is_changed(key)) {
-            if let (Edit::Acqf { name: Some(acqf), .. }, false) = (&edit, is_changed("objectives")) {
+        let is_changed = |key: &str| {
+            old[key] != new[key] || (key == "pool" && self.candidates != draft.spec.pool)
+        };
+        for (key, edit) in self
+            .edits(&draft.spec)
+            .into_iter()
+            .filter(|(key, _)| is_changed(key))
+        {
+            if let (
+                Edit::Acqf {
+                    name: Some(acqf), ..
+                },
+                false,
+            ) = (&edit, is_changed("objectives"))
+            {
                 acqf.check(&draft.spec.objectives)?;
             }
             changes.push(format!("{key} is now {}", new[key]));
             edits.push(edit);
         }
         draft.edit_checked(edits, Source::Person)?;
-        let oracle =
-            new["oracle"].as_object().into_iter().flatten().filter(|(key, value)| old["oracle"][key] != **value);
+        let oracle = new["oracle"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, value)| old["oracle"][key] != **value);
         changes.extend(oracle.map(|(key, value)| format!("oracle.{key} is now {value}")));
         if old != new {
             draft.record(Event::FileApplied { file: new });
@@ -84,7 +129,10 @@ impl Campaign {
 
     fn check_applicable(&self, study: &Study, old: &Value, new: &Value) -> Result<()> {
         const REMEDY: &str = "undo the edit, or start a new study with --state";
-        let before = study.file.as_ref().map_or_else(|| json!(study.spec.space), |file| file["space"].clone());
+        let before = study
+            .file
+            .as_ref()
+            .map_or_else(|| json!(study.spec.space), |file| file["space"].clone());
         let gone = before
             .as_object()
             .into_iter()
@@ -106,7 +154,8 @@ impl Campaign {
         if old.is_null() || study.trials.is_empty() {
             return Ok(());
         }
-        let simulated = |oracle: &Value| (oracle["kind"] == "simulator").then(|| oracle["name"].clone());
+        let simulated =
+            |oracle: &Value| (oracle["kind"] == "simulator").then(|| oracle["name"].clone());
         ensure!(
             simulated(old) == simulated(new),
             "`oracle` changed, which would mix simulated results with others; {REMEDY}"
@@ -114,7 +163,8 @@ impl Campaign {
         let unfinished: Vec<_> = study
             .attempts()
             .filter(|(trial, attempt)| {
-                attempt.phase == Phase::Running || (attempt.phase != Phase::Ended && trial.is_open())
+                attempt.phase == Phase::Running
+                    || (attempt.phase != Phase::Ended && trial.is_open())
             })
             .map(|(trial, _)| trial.id)
             .collect();

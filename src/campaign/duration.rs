@@ -26,7 +26,10 @@ impl std::str::FromStr for Span {
         let duration = duration.map_err(|_| {
             anyhow!("`{text}` is not a duration; write one with its unit, such as \"30s\", \"5m\" or \"1h 30m\"")
         })?;
-        ensure!(duration <= LONGEST, "`{text}` is longer than the limit of a year");
+        ensure!(
+            duration <= LONGEST,
+            "`{text}` is longer than the limit of a year"
+        );
         Ok(Self(duration))
     }
 }
@@ -36,7 +39,9 @@ impl TryFrom<Value> for Span {
 
     /// A bare number is refused, since it could mean seconds or minutes.
     fn try_from(written: Value) -> Result<Self> {
-        written.as_str().map_or_else(|| written.to_string().parse(), str::parse)
+        written
+            .as_str()
+            .map_or_else(|| written.to_string().parse(), str::parse)
     }
 }
 

@@ -13,7 +13,9 @@ impl TryFrom<String> for Label {
     fn try_from(name: String) -> Result<Self> {
         let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
         ensure!(
-            (1..=100).contains(&name.len()) && name.bytes().all(is_allowed) && !name.starts_with('.'),
+            (1..=100).contains(&name.len())
+                && name.bytes().all(is_allowed)
+                && !name.starts_with('.'),
             "`{name:.100}` is not a usable name; use 1 to 100 letters, digits, `-`, `_` or inner `.`"
         );
         Ok(Self(name))

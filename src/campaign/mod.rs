@@ -16,7 +16,9 @@ pub use agent::{AgentSettings, ProviderKind};
 pub use duration::Span;
 pub use label::Label;
 pub use notify::{AlertKind, NotifySettings};
-pub use oracle::{AmqpSettings, CommandSettings, Launch, OracleSettings, SimulatorSettings, TableSettings};
+pub use oracle::{
+    AmqpSettings, CommandSettings, Launch, OracleSettings, SimulatorSettings, TableSettings,
+};
 
 use crate::engine::{Acqf, Constraints, Objectives, Profile, Strategy};
 use crate::scheduler::{Policy, Slots};
@@ -74,42 +76,89 @@ impl Campaign {
         let mut campaign = Self::parse(&text, &platform::folder_of(path).canonicalize()?)
             .with_context(|| path.display().to_string())?;
         if campaign.name.is_empty() {
-            campaign.name = path.file_stem().unwrap_or_default().to_string_lossy().into();
+            campaign.name = path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into();
         }
         Ok(campaign)
     }
 
     pub fn parse(text: &str, folder: &Path) -> Result<Self> {
         let meaningful = |line: &str| {
-            line.contains('\u{FFFD}') && !line.split('\u{FFFD}').next().is_some_and(|start| start.contains('#'))
+            line.contains('\u{FFFD}')
+                && !line
+                    .split('\u{FFFD}')
+                    .next()
+                    .is_some_and(|start| start.contains('#'))
         };
         if let Some(line) = text.lines().position(meaningful) {
-            anyhow::bail!("line {} is not UTF-8; save the file in that encoding", line + 1);
+            anyhow::bail!(
+                "line {} is not UTF-8; save the file in that encoding",
+                line + 1
+            );
         }
         // The parser's own message quotes the line, which may hold a password.
         let syntax = |error: toml::de::Error| {
-            let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count()) + 1;
+            let line = error
+                .span()
+                .map_or(0, |span| text[..span.start].matches('\n').count())
+                + 1;
             anyhow::anyhow!("line {line} is not valid TOML: {}", error.message())
         };
         let mut written: toml::Table = text.parse().map_err(syntax)?;
-        for (name, table) in written.iter().filter(|(name, _)| ["space", "objectives"].contains(&name.as_str())) {
+        for (name, table) in written
+            .iter()
+            .filter(|(name, _)| ["space", "objectives"].contains(&name.as_str()))
+        {
             let is_misplaced = table.get("rules").is_some_and(toml::Value::is_array);
-            ensure!(!is_misplaced, "`rules` is inside `[{name}]`; move it above the first table");
+            ensure!(
+                !is_misplaced,
+                "`rules` is inside `[{name}]`; move it above the first table"
+            );
         }
         ensure!(
-            !written.get("constraints").is_some_and(toml::Value::is_table),
+            !written
+                .get("constraints")
+                .is_some_and(toml::Value::is_table),
             "each constraint needs double brackets: `[[constraints]]`"
         );
-        let so_far = written.get_mut("space").map(|space| resolve(space, folder)).transpose()?.unwrap_or_default();
-        let mut campaign = Self { so_far, folder: folder.into(), ..verbs::decode(toml::Value::Table(written))? };
-        let pool =
-            |file: &PathBuf| Pool::read(&tables::read_text(&folder.join(file), tables::MAX_BYTES)?, &campaign.space);
-        campaign.candidates = campaign.pool.as_ref().map(pool).transpose().context("`pool`")?.map(Arc::new);
+        let so_far = written
+            .get_mut("space")
+            .map(|space| resolve(space, folder))
+            .transpose()?
+            .unwrap_or_default();
+        let mut campaign = Self {
+            so_far,
+            folder: folder.into(),
+            ..verbs::decode(toml::Value::Table(written))?
+        };
+        let pool = |file: &PathBuf| {
+            Pool::read(
+                &tables::read_text(&folder.join(file), tables::MAX_BYTES)?,
+                &campaign.space,
+            )
+        };
+        campaign.candidates = campaign
+            .pool
+            .as_ref()
+            .map(pool)
+            .transpose()
+            .context("`pool`")?
+            .map(Arc::new);
         campaign.spec().check()?;
         campaign.check_slots()?;
         check_budget(campaign.budget)?;
-        campaign.agent.iter().try_for_each(AgentSettings::check).context("`agent`")?;
-        campaign.acqf.map(|acqf| acqf.check(&campaign.objectives).context("`acqf`")).transpose()?;
+        campaign
+            .agent
+            .iter()
+            .try_for_each(AgentSettings::check)
+            .context("`agent`")?;
+        campaign
+            .acqf
+            .map(|acqf| acqf.check(&campaign.objectives).context("`acqf`"))
+            .transpose()?;
         if let OracleSettings::Simulator(SimulatorSettings { name, .. }) = campaign.oracle {
             name.check(&campaign.space).context("`space`")?;
             for metric in campaign.spec().metrics() {
@@ -133,7 +182,11 @@ impl Campaign {
             );
         }
         let mut seen = std::collections::HashSet::new();
-        for slot in self.shared.iter().flat_map(|shared| shared.groups.values().flatten()) {
+        for slot in self
+            .shared
+            .iter()
+            .flat_map(|shared| shared.groups.values().flatten())
+        {
             let exists = match self.policy().slots {
                 Slots::Fixed(count) => (1..=count).any(|number| number.to_string() == *slot),
                 Slots::Announced { .. } => true,
@@ -151,12 +204,21 @@ impl Campaign {
         self.notify
             .iter()
             .filter_map(|notify| notify.webhook_env.clone())
-            .chain(self.agent.iter().filter_map(|agent| agent.api_key_env.clone()))
+            .chain(
+                self.agent
+                    .iter()
+                    .filter_map(|agent| agent.api_key_env.clone()),
+            )
             .collect()
     }
 
     pub fn policy(&self) -> Policy {
-        self.oracle.policy(self.agent.as_ref().map(AgentSettings::deadline).unwrap_or_default())
+        self.oracle.policy(
+            self.agent
+                .as_ref()
+                .map(AgentSettings::deadline)
+                .unwrap_or_default(),
+        )
     }
 
     pub fn default_state(path: &Path) -> PathBuf {
@@ -168,9 +230,17 @@ impl Campaign {
 fn resolve(space: &mut toml::Value, folder: &Path) -> Result<Config> {
     let mut so_far = Config::new();
     for (name, entry) in space.as_table_mut().into_iter().flatten() {
-        let Some(entry) = entry.as_table_mut() else { continue };
-        so_far.extend(entry.remove("so_far").map(|value| (name.clone(), serde_json::json!(value))));
-        if let (Some(toml::Value::String(file)), Some(levels)) = (entry.get("descriptors"), entry.get("values")) {
+        let Some(entry) = entry.as_table_mut() else {
+            continue;
+        };
+        so_far.extend(
+            entry
+                .remove("so_far")
+                .map(|value| (name.clone(), serde_json::json!(value))),
+        );
+        if let (Some(toml::Value::String(file)), Some(levels)) =
+            (entry.get("descriptors"), entry.get("values"))
+        {
             let read = || {
                 descriptors::read(
                     &tables::read_text(&folder.join(file), tables::MAX_BYTES)?,

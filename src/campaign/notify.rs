@@ -30,12 +30,28 @@ pub struct NotifySettings {
 impl NotifySettings {
     pub fn webhook(&self) -> Result<Option<reqwest::Url>> {
         let from_variable = |name: &String| {
-            std::env::var(name).ok().with_context(|| format!("`notify.webhook_env` names {name}, which is not set"))
+            std::env::var(name)
+                .ok()
+                .with_context(|| format!("`notify.webhook_env` names {name}, which is not set"))
         };
-        let url = self.webhook_env.as_ref().map(from_variable).transpose()?.or(self.webhook.clone());
-        ensure!(url.is_some() || self.command.is_some(), "`notify` needs a `command`, a `webhook` or a `webhook_env`");
-        let parse =
-            |url: String| reqwest::Url::parse(url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        url.map(|url| parse(url).context("the webhook of `notify` is not an http:// or https:// URL")).transpose()
+        let url = self
+            .webhook_env
+            .as_ref()
+            .map(from_variable)
+            .transpose()?
+            .or(self.webhook.clone());
+        ensure!(
+            url.is_some() || self.command.is_some(),
+            "`notify` needs a `command`, a `webhook` or a `webhook_env`"
+        );
+        let parse = |url: String| {
+            reqwest::Url::parse(url.trim())
+                .ok()
+                .filter(|url| ["http", "https"].contains(&url.scheme()))
+        };
+        url.map(|url| {
+            parse(url).context("the webhook of `notify` is not an http:// or https:// URL")
+        })
+        .transpose()
     }
 }

@@ -14,7 +14,11 @@ use crate::verbs::{MAX_BATCH, decode};
 crate::named!(Kind as "oracle kind" { Command = "command", Simulator = "simulator", Table = "table", Manual = "manual", Slurm = "slurm", Amqp = "amqp" });
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Map<String, Value>", tag = "kind", rename_all = "lowercase")]
+#[serde(
+    try_from = "Map<String, Value>",
+    tag = "kind",
+    rename_all = "lowercase"
+)]
 pub enum OracleSettings {
     Command(CommandSettings),
     Simulator(SimulatorSettings),
@@ -98,7 +102,13 @@ impl Launch {
 
 impl CommandSettings {
     pub fn launch(&self) -> Launch {
-        let Self { command, timeout, grace, cleanup, .. } = self.clone();
+        let Self {
+            command,
+            timeout,
+            grace,
+            cleanup,
+            ..
+        } = self.clone();
         Launch {
             command: command.0,
             timeout,
@@ -126,19 +136,38 @@ impl TryFrom<Map<String, Value>> for OracleSettings {
             Kind::Amqp => Self::Amqp(decode(table)?),
         };
         match &settings {
-            Self::Command(CommandSettings { options: Some(_), .. } | CommandSettings { poll: Some(_), .. }) => {
+            Self::Command(
+                CommandSettings {
+                    options: Some(_), ..
+                }
+                | CommandSettings { poll: Some(_), .. },
+            ) => {
                 bail!("`options` and `poll` belong to kind \"slurm\"; remove them")
             }
-            Self::Command(CommandSettings { timeout, poll: interval, .. })
-            | Self::Slurm(CommandSettings { timeout, poll: interval, .. })
-            | Self::Amqp(AmqpSettings { timeout, silence: interval, .. }) => {
+            Self::Command(CommandSettings {
+                timeout,
+                poll: interval,
+                ..
+            })
+            | Self::Slurm(CommandSettings {
+                timeout,
+                poll: interval,
+                ..
+            })
+            | Self::Amqp(AmqpSettings {
+                timeout,
+                silence: interval,
+                ..
+            }) => {
                 ensure!(
                     ![timeout, interval].contains(&&Some(Span::default())),
                     "`timeout`, `poll` and `silence` must be above 0; leave them out for the default"
                 );
             }
             Self::Simulator(simulator) => ensure!(
-                simulator.noise.is_none_or(|noise| (0.0..=1e6).contains(&noise)),
+                simulator
+                    .noise
+                    .is_none_or(|noise| (0.0..=1e6).contains(&noise)),
                 "`noise` must be from 0 to 1000000"
             ),
             Self::Table(_) | Self::Manual(_) => {}
@@ -156,17 +185,39 @@ impl OracleSettings {
             checks_setup: true,
         };
         match self {
-            Self::Command(CommandSettings { parallel, repeatable, .. }) => fixed(parallel, repeatable, false),
+            Self::Command(CommandSettings {
+                parallel,
+                repeatable,
+                ..
+            }) => fixed(parallel, repeatable, false),
             Self::Manual(ManualSettings { parallel }) => fixed(parallel, &None, false),
-            Self::Amqp(AmqpSettings { silence, repeatable, .. }) => Policy {
-                slots: Slots::Announced { silence: silence.unwrap_or(Span::seconds(60)).0 },
+            Self::Amqp(AmqpSettings {
+                silence,
+                repeatable,
+                ..
+            }) => Policy {
+                slots: Slots::Announced {
+                    silence: silence.unwrap_or(Span::seconds(60)).0,
+                },
                 repeatable: repeatable.unwrap_or(false),
                 deadline,
                 checks_setup: true,
             },
-            Self::Slurm(CommandSettings { parallel, repeatable, .. })
-            | Self::Simulator(SimulatorSettings { parallel, repeatable, .. })
-            | Self::Table(TableSettings { parallel, repeatable, .. }) => fixed(parallel, repeatable, true),
+            Self::Slurm(CommandSettings {
+                parallel,
+                repeatable,
+                ..
+            })
+            | Self::Simulator(SimulatorSettings {
+                parallel,
+                repeatable,
+                ..
+            })
+            | Self::Table(TableSettings {
+                parallel,
+                repeatable,
+                ..
+            }) => fixed(parallel, repeatable, true),
         }
     }
 }
@@ -203,7 +254,10 @@ impl TryFrom<usize> for Parallel {
     type Error = anyhow::Error;
 
     fn try_from(count: usize) -> Result<Self> {
-        ensure!((1..=MAX_BATCH).contains(&count), "must be from 1 to {MAX_BATCH}, not {count}");
+        ensure!(
+            (1..=MAX_BATCH).contains(&count),
+            "must be from 1 to {MAX_BATCH}, not {count}"
+        );
         Ok(Self(count))
     }
 }

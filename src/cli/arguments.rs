@@ -14,7 +14,10 @@ use crate::tables;
 use crate::verbs::{CATALOGUE, Flag, Kind, Verb};
 
 fn path(id: &'static str, help: &'static str) -> Arg {
-    Arg::new(id).value_name("FILE").value_parser(value_parser!(PathBuf)).help(help)
+    Arg::new(id)
+        .value_name("FILE")
+        .value_parser(value_parser!(PathBuf))
+        .help(help)
 }
 
 fn switch(id: &'static str, help: &'static str) -> Arg {
@@ -22,13 +25,21 @@ fn switch(id: &'static str, help: &'static str) -> Arg {
 }
 
 fn subcommand(name: &'static str, summary: &'static str, example: &str) -> Command {
-    Command::new(name).about(summary).after_help(format!("Example:\n  {example}"))
+    Command::new(name)
+        .about(summary)
+        .after_help(format!("Example:\n  {example}"))
 }
 
 fn with_campaign(command: Command) -> Command {
     command
         .arg(path("campaign", "The campaign file").required(true))
-        .arg(path("state", "The study (default: beside the campaign file, ending in .labloop)").long("state"))
+        .arg(
+            path(
+                "state",
+                "The study (default: beside the campaign file, ending in .labloop)",
+            )
+            .long("state"),
+        )
 }
 
 pub fn command() -> Command {
@@ -60,9 +71,19 @@ pub fn command() -> Command {
             "labloop serve --state campaign.labloop",
         ))
         .arg(state()),
-        subcommand("report", "Write a study as one HTML file", "labloop report --state campaign.labloop")
-            .arg(state())
-            .arg(path("out", "Where to write it (default: the study's name plus .html)").long("out")),
+        subcommand(
+            "report",
+            "Write a study as one HTML file",
+            "labloop report --state campaign.labloop",
+        )
+        .arg(state())
+        .arg(
+            path(
+                "out",
+                "Where to write it (default: the study's name plus .html)",
+            )
+            .long("out"),
+        ),
         super::bench::Arguments::augment_args(subcommand(
             "bench",
             "Compare strategies and models on a suite of problems",
@@ -81,36 +102,65 @@ pub fn command() -> Command {
             "labloop mcp --state study.labloop",
         )
         .arg(state())
-        .arg(switch("operator", "Give the assistant all of a person's rights")),
+        .arg(switch(
+            "operator",
+            "Give the assistant all of a person's rights",
+        )),
     ];
     let helpers = [
-        subcommand("completions", "Print shell completions", "source <(labloop completions bash)")
-            .arg(Arg::new("shell").required(true).value_parser(value_parser!(clap_complete::Shell))),
-        subcommand("reference", "Print the reference page of the verbs", "labloop reference"),
-        Command::new(job::SUBCOMMAND).hide(true).arg(path("folder", "").required(true)),
+        subcommand(
+            "completions",
+            "Print shell completions",
+            "source <(labloop completions bash)",
+        )
+        .arg(
+            Arg::new("shell")
+                .required(true)
+                .value_parser(value_parser!(clap_complete::Shell)),
+        ),
+        subcommand(
+            "reference",
+            "Print the reference page of the verbs",
+            "labloop reference",
+        ),
+        Command::new(job::SUBCOMMAND)
+            .hide(true)
+            .arg(path("folder", "").required(true)),
     ];
     Command::new("labloop")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .arg(switch("json", "Print one line of JSON, also on a terminal").global(true).display_order(100))
+        .arg(
+            switch("json", "Print one line of JSON, also on a terminal")
+                .global(true)
+                .display_order(100),
+        )
         .subcommands(commands)
         .subcommands(CATALOGUE.iter().map(verb))
         .subcommands(helpers)
 }
 
 fn state() -> Arg {
-    path("state", "The study").long("state").env("LABLOOP_STATE").default_value("./state.json")
+    path("state", "The study")
+        .long("state")
+        .env("LABLOOP_STATE")
+        .default_value("./state.json")
 }
 
 fn verb(verb: &Verb) -> Command {
-    let command =
-        subcommand(verb.name, verb.summary, &verb.example_line()).args(verb.flags.iter().map(flag)).arg(state());
+    let command = subcommand(verb.name, verb.summary, &verb.example_line())
+        .args(verb.flags.iter().map(flag))
+        .arg(state());
     match verb.name {
-        "create" => {
-            command.arg(path("campaign", "Take everything from a campaign file, and run nothing").long("campaign"))
-        }
+        "create" => command.arg(
+            path(
+                "campaign",
+                "Take everything from a campaign file, and run nothing",
+            )
+            .long("campaign"),
+        ),
         "export" => command
             .arg(path("csv", "Where to write it").long("csv").required(true))
             .arg(switch("overwrite", "Replace that file if it exists")),
@@ -120,13 +170,22 @@ fn verb(verb: &Verb) -> Command {
 }
 
 fn flag(flag: &Flag) -> Arg {
-    let help = format!("{}{}", flag.described(), if flag.required { " [required]" } else { "" });
+    let help = format!(
+        "{}{}",
+        flag.described(),
+        if flag.required { " [required]" } else { "" }
+    );
     let arg = Arg::new(flag.name).long(flag.long()).help(help);
-    let valued = arg.clone().value_name(flag.placeholder()).allow_negative_numbers(true);
+    let valued = arg
+        .clone()
+        .value_name(flag.placeholder())
+        .allow_negative_numbers(true);
     match flag.kind {
         Kind::Switch => arg.action(ArgAction::SetTrue),
         Kind::SwitchOrObject => valued.num_args(0..=1).default_missing_value("true"),
-        Kind::OneOf(names) => valued.value_parser(Hinted(names)).hide_possible_values(true),
+        Kind::OneOf(names) => valued
+            .value_parser(Hinted(names))
+            .hide_possible_values(true),
         _ => valued,
     }
 }
@@ -138,7 +197,12 @@ struct Hinted(&'static [&'static str]);
 impl TypedValueParser for Hinted {
     type Value = String;
 
-    fn parse_ref(&self, command: &Command, arg: Option<&Arg>, value: &OsStr) -> Result<String, clap::Error> {
+    fn parse_ref(
+        &self,
+        command: &Command,
+        arg: Option<&Arg>,
+        value: &OsStr,
+    ) -> Result<String, clap::Error> {
         StringValueParser::new().parse_ref(command, arg, value)
     }
 
@@ -153,7 +217,10 @@ pub fn flags(verb: &Verb, matches: &ArgMatches) -> Result<Value> {
     for flag in verb.flags {
         let value = match flag.kind {
             Kind::Switch => matches.get_flag(flag.name).then_some(Value::Bool(true)),
-            _ => matches.get_one::<String>(flag.name).map(|text| value(flag, text)).transpose()?,
+            _ => matches
+                .get_one::<String>(flag.name)
+                .map(|text| value(flag, text))
+                .transpose()?,
         };
         flags.extend(value.map(|value| (flag.name.into(), value)));
     }
@@ -172,10 +239,15 @@ fn value(flag: &Flag, text: &str) -> Result<Value> {
             .with_context(|| format!("--{name} takes a whole number from 0 up, not `{text}`")),
         Kind::Number => {
             let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
-            number.map(Value::from).with_context(|| format!("--{name} takes a finite number, not `{text}`"))
+            number
+                .map(Value::from)
+                .with_context(|| format!("--{name} takes a finite number, not `{text}`"))
         }
         _ => serde_json::from_str(text).map_err(|error| {
-            let remedy = match ["NaN", "nan", "Infinity"].iter().any(|word| text.contains(word)) {
+            let remedy = match ["NaN", "nan", "Infinity"]
+                .iter()
+                .any(|word| text.contains(word))
+            {
                 true => "only finite numbers are accepted, so leave that value out, or use `fail`",
                 false => "quote it as a single shell argument, with double quotes inside",
             };
@@ -186,5 +258,12 @@ fn value(flag: &Flag, text: &str) -> Result<Value> {
 
 /// A usage error in one line.
 pub fn explain(error: &clap::Error) -> anyhow::Error {
-    anyhow!(error.to_string().trim_start_matches("error: ").split_whitespace().collect::<Vec<_>>().join(" "))
+    anyhow!(
+        error
+            .to_string()
+            .trim_start_matches("error: ")
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+    )
 }

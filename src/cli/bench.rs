@@ -21,7 +21,12 @@ pub struct Arguments {
     /// Strategies, roles of the agent, cma-es, tpe or centaur; give several to compare them
     #[arg(long, value_name = "NAME", required = true, num_args = 1.., value_delimiter = ',', value_parser = Method::parse)]
     method: Vec<Method>,
-    #[arg(long, value_name = "N", default_value = "10", help = "How often to run each task")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "10",
+        help = "How often to run each task"
+    )]
     seeds: u64,
     /// How many experiments run at once, on a virtual clock
     #[arg(long, value_name = "N", default_value = "1")]
@@ -74,29 +79,59 @@ pub fn bench(arguments: Arguments) -> Result<Reply> {
         anchors,
         initial_points,
     } = arguments;
-    let methods: Vec<Method> =
-        (0..methods.len()).filter(|&at| !methods[..at].contains(&methods[at])).map(|at| methods[at]).collect();
+    let methods: Vec<Method> = (0..methods.len())
+        .filter(|&at| !methods[..at].contains(&methods[at]))
+        .map(|at| methods[at])
+        .collect();
 
     let from_file = |file: &PathBuf| {
-        Campaign::read(file)?.agent.with_context(|| format!("{} has no [agent] table", file.display()))
+        Campaign::read(file)?
+            .agent
+            .with_context(|| format!("{} has no [agent] table", file.display()))
     };
     let agent = match &agent {
         _ if methods.iter().all(|method| method.role().is_none()) => None,
         Some(file) => Some(from_file(file)?),
-        None => Some(model.settings().context("an agent method takes --agent FILE, or the flags of a model")?),
+        None => Some(
+            model
+                .settings()
+                .context("an agent method takes --agent FILE, or the flags of a model")?,
+        ),
     };
     let (suite, cap) = (
-        Suite { name: suite, published: anchors.zip(initial_points) },
-        agent.as_ref().map(|agent| (agent.max_calls() as u64, agent.charter())),
+        Suite {
+            name: suite,
+            published: anchors.zip(initial_points),
+        },
+        agent
+            .as_ref()
+            .map(|agent| (agent.max_calls() as u64, agent.charter())),
     );
-    let ablation =
-        Ablation { tell, tools, analyze: !no_analyze && agent.as_ref().is_some_and(|agent| agent.python.is_some()) };
-    let prepared = Bench { suite, only, methods, seeds, workers, budget, agent, ablation, out }.prepare()?;
+    let ablation = Ablation {
+        tell,
+        tools,
+        analyze: !no_analyze && agent.as_ref().is_some_and(|agent| agent.python.is_some()),
+    };
+    let prepared = Bench {
+        suite,
+        only,
+        methods,
+        seeds,
+        workers,
+        budget,
+        agent,
+        ablation,
+        out,
+    }
+    .prepare()?;
 
     let (runs, decisions) = prepared.outlook();
     say(&format!("{runs} runs to do"));
     if let Some((max_calls, charter)) = cap.filter(|_| decisions > 0) {
-        let money = charter.spend_cap.map(|cap| format!(" or a cost of {cap}")).unwrap_or_default();
+        let money = charter
+            .spend_cap
+            .map(|cap| format!(" or a cost of {cap}"))
+            .unwrap_or_default();
         say(&format!(
             "expect {decisions} calls of the model if each decision takes one, and up to about {}; the bench stops at {} tokens{money}",
             decisions * max_calls,
@@ -107,11 +142,17 @@ pub fn bench(arguments: Arguments) -> Result<Reply> {
     let results = prepared.run(&|| bar.inc(1));
     bar.finish_and_clear();
     let results = results?;
-    let stood_in =
-        results["methods"].as_array().into_iter().flatten().filter(|row| row["stand_ins"].as_u64() > Some(0));
+    let stood_in = results["methods"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|row| row["stand_ins"].as_u64() > Some(0));
     let warnings: Vec<String> = stood_in
         .map(|row| {
-            format!("in {}, the engine stood in for a failing model on {} points", row["method"], row["stand_ins"])
+            format!(
+                "in {}, the engine stood in for a failing model on {} points",
+                row["method"], row["stand_ins"]
+            )
         })
         .collect();
     Ok(Reply::new(results).warn(warnings))

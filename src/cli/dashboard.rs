@@ -23,8 +23,10 @@ pub struct Listening {
 }
 
 fn address(text: &str) -> Result<SocketAddr> {
-    let addresses =
-        text.parse().map_or_else(|_| text.to_socket_addrs(), |port: u16| ("127.0.0.1", port).to_socket_addrs());
+    let addresses = text.parse().map_or_else(
+        |_| text.to_socket_addrs(),
+        |port: u16| ("127.0.0.1", port).to_socket_addrs(),
+    );
     addresses
         .ok()
         .and_then(|mut addresses| addresses.next())
@@ -45,7 +47,10 @@ impl Listening {
 }
 
 pub fn write_report(state: &Path, out: Option<&PathBuf>) -> Result<Reply> {
-    let path = out.cloned().unwrap_or_else(|| platform::suffixed(state, ".html"));
-    report::write(&mut Service::open(state)?, &path).with_context(|| format!("cannot write {}", path.display()))?;
+    let path = out
+        .cloned()
+        .unwrap_or_else(|| platform::suffixed(state, ".html"));
+    report::write(&mut Service::open(state)?, &path)
+        .with_context(|| format!("cannot write {}", path.display()))?;
     Ok(Reply::new(json!({"report": path.to_string_lossy()})))
 }

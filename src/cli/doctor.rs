@@ -23,16 +23,28 @@ const SCRIPT_ENDINGS: [&str; 6] = ["py", "sh", "R", "jl", "js", "pl"];
 
 pub fn doctor(file: &Path, state: Option<&PathBuf>) -> Result<Reply> {
     let campaign = Campaign::read(file)?;
-    let state = state.cloned().unwrap_or_else(|| Campaign::default_state(file));
+    let state = state
+        .cloned()
+        .unwrap_or_else(|| Campaign::default_state(file));
     let mut checks = vec![
         ("study", study(&campaign, &state)),
-        ("oracle", oracles::prepare(&campaign).map(|_| "its settings are usable".into())),
+        (
+            "oracle",
+            oracles::prepare(&campaign).map(|_| "its settings are usable".into()),
+        ),
     ];
     match &campaign.oracle {
-        OracleSettings::Amqp(settings) if checks[1].1.is_ok() => checks.push(("workers", workers(settings, &state))),
+        OracleSettings::Amqp(settings) if checks[1].1.is_ok() => {
+            checks.push(("workers", workers(settings, &state)))
+        }
         OracleSettings::Command(settings) | OracleSettings::Slurm(settings) => {
             checks.push(("command", program(&settings.command.0, &campaign.folder)));
-            checks.extend(settings.cleanup.as_ref().map(|argv| ("cleanup", program(&argv.0, &campaign.folder))));
+            checks.extend(
+                settings
+                    .cleanup
+                    .as_ref()
+                    .map(|argv| ("cleanup", program(&argv.0, &campaign.folder))),
+            );
         }
         _ => {}
     }
@@ -42,7 +54,10 @@ pub fn doctor(file: &Path, state: Option<&PathBuf>) -> Result<Reply> {
             .poll()
             .context("run labloop on a host that can submit jobs")
             .and_then(|_| client.rehearse().context("check `oracle.options`"));
-        checks.push(("slurm", rehearsal.map(|()| "it answers, and would accept a job".into())));
+        checks.push((
+            "slurm",
+            rehearsal.map(|()| "it answers, and would accept a job".into()),
+        ));
     }
     if let Some(settings) = &campaign.agent {
         checks.push((
@@ -55,32 +70,53 @@ pub fn doctor(file: &Path, state: Option<&PathBuf>) -> Result<Reply> {
             Sandbox::new(python, &campaign.folder, tempfile::tempdir()?.path())
                 .map(|_| "Python runs in its sandbox".into())
         };
-        checks.extend(settings.python.as_deref().map(|python| ("analyze", sandbox(python))));
+        checks.extend(
+            settings
+                .python
+                .as_deref()
+                .map(|python| ("analyze", sandbox(python))),
+        );
     }
     if let Some(notify) = &campaign.notify {
         let command = notify
             .command
             .as_ref()
-            .map_or(Ok("the webhook's URL is well formed".into()), |argv| program(&argv.0, &campaign.folder));
+            .map_or(Ok("the webhook's URL is well formed".into()), |argv| {
+                program(&argv.0, &campaign.folder)
+            });
         checks.push(("notify", notify.webhook().and(command)));
     }
 
-    let problems: Vec<String> =
-        checks.iter().filter_map(|(check, found)| Some(format!("{check}: {:#}", found.as_ref().err()?))).collect();
+    let problems: Vec<String> = checks
+        .iter()
+        .filter_map(|(check, found)| Some(format!("{check}: {:#}", found.as_ref().err()?)))
+        .collect();
     ensure!(problems.is_empty(), "{}", problems.join("\n"));
     Ok(Reply::new(
-        checks.into_iter().map(|(check, found)| json!({"check": check, "found": found.ok()})).collect::<Vec<_>>(),
+        checks
+            .into_iter()
+            .map(|(check, found)| json!({"check": check, "found": found.ok()}))
+            .collect::<Vec<_>>(),
     ))
 }
 
 fn study(campaign: &Campaign, state: &Path) -> Result<String> {
-    platform::stage(state).with_context(|| format!("the folder of {} must exist and be writable", state.display()))?;
+    platform::stage(state).with_context(|| {
+        format!(
+            "the folder of {} must exist and be writable",
+            state.display()
+        )
+    })?;
     if !state.exists() {
         return Ok(format!("`run` will create {}", state.display()));
     }
     let mut study = Store::open(state)?.study()?.clone();
     let changes = campaign.apply(&mut Draft::new(&mut study, platform::now()))?;
-    Ok(format!("{} trials so far; changes to apply: {}", study.trials.len(), listed(changes)))
+    Ok(format!(
+        "{} trials so far; changes to apply: {}",
+        study.trials.len(),
+        listed(changes)
+    ))
 }
 
 fn program(argv: &[String], folder: &Path) -> Result<String> {
@@ -90,20 +126,42 @@ fn program(argv: &[String], folder: &Path) -> Result<String> {
     } else {
         std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
     };
-    let found = places.iter().map(|place| folder.join(place).join(name)).find(|path| platform::is_executable(path));
+    let found = places
+        .iter()
+        .map(|place| folder.join(place).join(name))
+        .find(|path| platform::is_executable(path));
     let found = found
         .with_context(|| format!("`{name}` is not an executable file; check its spelling, the PATH and `chmod +x`, and put `./` before a script of your own"))?;
     // Binaries are not text, and pass.
-    if let Some(Ok(first)) = File::open(&found).ok().and_then(|file| BufReader::new(file.take(256)).split(b'\n').next())
+    if let Some(Ok(first)) = File::open(&found)
+        .ok()
+        .and_then(|file| BufReader::new(file.take(256)).split(b'\n').next())
         && !first.contains(&0)
     {
-        ensure!(first.starts_with(b"#!"), "`{name}` needs a first line such as `#!/bin/sh`");
-        ensure!(!first.ends_with(b"\r"), "`{name}` has Windows line endings; save it with LF");
+        ensure!(
+            first.starts_with(b"#!"),
+            "`{name}` needs a first line such as `#!/bin/sh`"
+        );
+        ensure!(
+            !first.ends_with(b"\r"),
+            "`{name}` has Windows line endings; save it with LF"
+        );
     }
-    let is_script =
-        |path: &&Path| path.extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known));
-    if let Some(script) = argv.get(1).map(Path::new).filter(is_script).filter(|script| !folder.join(script).exists()) {
-        bail!("there is no {} in {}; paths start at the campaign file's folder", script.display(), folder.display());
+    let is_script = |path: &&Path| {
+        path.extension()
+            .is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known))
+    };
+    if let Some(script) = argv
+        .get(1)
+        .map(Path::new)
+        .filter(is_script)
+        .filter(|script| !folder.join(script).exists())
+    {
+        bail!(
+            "there is no {} in {}; paths start at the campaign file's folder",
+            script.display(),
+            folder.display()
+        );
     }
     Ok(found.display().to_string())
 }
@@ -113,9 +171,13 @@ fn workers(settings: &AmqpSettings, state: &Path) -> Result<String> {
     let names = match amqp::survey(&broker, lab, WORKER_PATIENCE)? {
         Some(names) => names,
         None => {
-            let holder = Store::open(state).ok().and_then(|store| store.holder().ok()?);
+            let holder = Store::open(state)
+                .ok()
+                .and_then(|store| store.holder().ok()?);
             let holder = holder.with_context(|| {
-                format!("another campaign is using lab `{lab}`; stop it, or choose another `oracle.lab`")
+                format!(
+                    "another campaign is using lab `{lab}`; stop it, or choose another `oracle.lab`"
+                )
             })?;
             holder
                 .slots

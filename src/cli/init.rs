@@ -42,22 +42,43 @@ pub struct ModelArguments {
 
 impl ModelArguments {
     pub fn settings(&self) -> Result<AgentSettings> {
-        let Self { provider: Some(provider), model: Some(model), base_url, api_key_env } = self else {
+        let Self {
+            provider: Some(provider),
+            model: Some(model),
+            base_url,
+            api_key_env,
+        } = self
+        else {
             bail!("this needs a model; name one with --provider anthropic|openai and --model NAME");
         };
-        let settings: AgentSettings =
-            decode(json!({"provider": provider, "model": model, "base_url": base_url, "api_key_env": api_key_env}))?;
+        let settings: AgentSettings = decode(
+            json!({"provider": provider, "model": model, "base_url": base_url, "api_key_env": api_key_env}),
+        )?;
         settings.check().map(|()| settings)
     }
 }
 
-pub fn init(Arguments { file, describe, model }: Arguments) -> Result<Reply> {
+pub fn init(
+    Arguments {
+        file,
+        describe,
+        model,
+    }: Arguments,
+) -> Result<Reply> {
     let shown = file.display();
-    ensure!(!file.exists(), "{shown} exists already and is never overwritten; name another file");
-    let text = describe.map_or(Ok(TEMPLATE.into()), |description| draft(&model.settings()?, description))?;
-    let written = std::fs::File::create_new(&file).and_then(|mut new| new.write_all(text.as_bytes()));
+    ensure!(
+        !file.exists(),
+        "{shown} exists already and is never overwritten; name another file"
+    );
+    let text = describe.map_or(Ok(TEMPLATE.into()), |description| {
+        draft(&model.settings()?, description)
+    })?;
+    let written =
+        std::fs::File::create_new(&file).and_then(|mut new| new.write_all(text.as_bytes()));
     written.with_context(|| format!("cannot write {shown}"))?;
-    Ok(Reply::new(json!({"file": shown.to_string(), "next": format!("labloop run {}", quoted(&file))})))
+    Ok(Reply::new(
+        json!({"file": shown.to_string(), "next": format!("labloop run {}", quoted(&file))}),
+    ))
 }
 
 fn draft(settings: &AgentSettings, mut description: String) -> Result<String> {

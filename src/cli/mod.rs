@@ -31,15 +31,30 @@ use dashboard::Listening;
 
 pub fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
-    let name = words.get(1).map(|word| word.to_string_lossy()).unwrap_or_default();
-    let as_json = !std::io::stdout().is_terminal() || name == "run" || words.iter().any(|word| word == "--json");
+    let name = words
+        .get(1)
+        .map(|word| word.to_string_lossy())
+        .unwrap_or_default();
+    let as_json = !std::io::stdout().is_terminal()
+        || name == "run"
+        || words.iter().any(|word| word == "--json");
     // Dependencies stay quiet, since their messages can quote a URL.
-    let level = std::env::var("LABLOOP_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
-    let log =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    tracing_subscriber::registry().with(log).with(Targets::new().with_target("labloop", level)).init();
+    let level = std::env::var("LABLOOP_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(tracing::Level::INFO);
+    let log = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    tracing_subscriber::registry()
+        .with(log)
+        .with(Targets::new().with_target("labloop", level))
+        .init();
     let reply = match arguments::command().try_get_matches_from(&words) {
-        Ok(matches) => matches.subcommand().map_or(Ok(None), |(name, matches)| execute(name, matches)),
+        Ok(matches) => matches
+            .subcommand()
+            .map_or(Ok(None), |(name, matches)| execute(name, matches)),
         Err(error) if !error.use_stderr() || !as_json || name.is_empty() => error.exit(),
         Err(error) => Err(arguments::explain(&error)),
     };
@@ -64,12 +79,18 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
         job::SUBCOMMAND => return job::wrap(required("folder")).map(|()| None),
         "reference" => return Ok(output::write(&verbs::reference()).map(|()| None)?),
         "completions" => {
-            let (shell, mut script) =
-                (*matches.get_one::<clap_complete::Shell>("shell").expect("required"), Vec::new());
+            let (shell, mut script) = (
+                *matches
+                    .get_one::<clap_complete::Shell>("shell")
+                    .expect("required"),
+                Vec::new(),
+            );
             clap_complete::generate(shell, &mut arguments::command(), "labloop", &mut script);
             return Ok(output::write(&String::from_utf8(script)?).map(|()| None)?);
         }
-        "worker" => return worker::serve(worker::Arguments::from_arg_matches(matches)?).map(|()| None),
+        "worker" => {
+            return worker::serve(worker::Arguments::from_arg_matches(matches)?).map(|()| None);
+        }
         "bench" => bench::bench(bench::Arguments::from_arg_matches(matches)?)?,
         "backup" => {
             let store = Service::open(required("state"))?.store;
@@ -81,24 +102,42 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
         "mcp" => {
             return crate::mcp::serve(
                 required("state").clone(),
-                if matches.get_flag("operator") { Actor::Person } else { Actor::Client },
+                if matches.get_flag("operator") {
+                    Actor::Person
+                } else {
+                    Actor::Client
+                },
             )
             .map(|()| None);
         }
         "run" => {
-            let listening = (!matches.get_flag("no-ui")).then(|| Listening::from_arg_matches(matches)).transpose()?;
+            let listening = (!matches.get_flag("no-ui"))
+                .then(|| Listening::from_arg_matches(matches))
+                .transpose()?;
             run::run(required("campaign"), path("state"), listening)?
         }
-        "serve" => return Listening::from_arg_matches(matches)?.serve(required("state")).map(|()| None),
+        "serve" => {
+            return Listening::from_arg_matches(matches)?
+                .serve(required("state"))
+                .map(|()| None);
+        }
         "report" => dashboard::write_report(required("state"), path("out"))?,
         "create" => {
             let flags = arguments::flags(verbs::find(name)?, matches)?;
-            let is_state_given = matches.value_source("state") != Some(clap::parser::ValueSource::DefaultValue);
+            let is_state_given =
+                matches.value_source("state") != Some(clap::parser::ValueSource::DefaultValue);
             let store = match path("campaign") {
                 None => Service::create(required("state"), flags)?.store,
                 Some(file) => {
-                    ensure!(flags == json!({}), "--campaign holds the whole study, so it takes no flag but --state");
-                    let state = if is_state_given { required("state").clone() } else { Campaign::default_state(file) };
+                    ensure!(
+                        flags == json!({}),
+                        "--campaign holds the whole study, so it takes no flag but --state"
+                    );
+                    let state = if is_state_given {
+                        required("state").clone()
+                    } else {
+                        Campaign::default_state(file)
+                    };
                     Campaign::read(file)?.create(&state)?
                 }
             };
@@ -109,7 +148,9 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
             let mut service = Service::open(required("state"))?;
             let reply = service.call(name, flags).and_then(|reply| match name {
                 "instruct" => instruct::await_answer(&mut service, reply),
-                "export" => files::save_export(reply, required("csv"), matches.get_flag("overwrite")),
+                "export" => {
+                    files::save_export(reply, required("csv"), matches.get_flag("overwrite"))
+                }
                 _ => Ok(reply),
             });
             // The process is about to end, and freeing a large study takes longer than most verbs.

@@ -11,7 +11,14 @@ use serde_json::Value;
 use crate::verbs::{Reply, envelope};
 
 /// Details that would crowd a table of many trials. `--json` has them.
-const DETAILS: [&str; 6] = ["opened_at", "closed_at", "stderr", "attempts", "seconds", "kept_aside"];
+const DETAILS: [&str; 6] = [
+    "opened_at",
+    "closed_at",
+    "stderr",
+    "attempts",
+    "seconds",
+    "kept_aside",
+];
 
 pub fn print(command: &str, reply: Result<Reply>, as_json: bool) -> io::Result<()> {
     match reply {
@@ -19,16 +26,22 @@ pub fn print(command: &str, reply: Result<Reply>, as_json: bool) -> io::Result<(
         Err(error) => writeln!(io::stderr(), "error: {error:#}"),
         Ok(Reply { result, warnings }) => {
             write(&format!("{}\n", render(&result)))?;
-            warnings.iter().try_for_each(|warning| writeln!(io::stderr(), "warning: {}", printable(warning)))
+            warnings
+                .iter()
+                .try_for_each(|warning| writeln!(io::stderr(), "warning: {}", printable(warning)))
         }
     }
 }
 
 /// A reader that has seen enough and closed the pipe is no error.
 pub fn write(text: &str) -> io::Result<()> {
-    io::stdout()
-        .write_all(text.as_bytes())
-        .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+    io::stdout().write_all(text.as_bytes()).or_else(|error| {
+        if error.kind() == ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 /// A path as it would be typed into a shell.
@@ -48,16 +61,19 @@ pub fn brief(value: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => printable(text),
         Value::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
-            Some(number) => {
-                format!("{:?}", format!("{number:.6e}").parse().unwrap_or(number)).trim_end_matches(".0").into()
-            }
+            Some(number) => format!("{:?}", format!("{number:.6e}").parse().unwrap_or(number))
+                .trim_end_matches(".0")
+                .into(),
             None => number.to_string(),
         },
         Value::Bool(truth) => truth.to_string(),
         Value::Array(items) => items.iter().map(brief).collect::<Vec<_>>().join(", "),
         Value::Object(fields) => {
             let given = fields.iter().filter(|(_, value)| !value.is_null());
-            given.map(|(key, value)| format!("{}={}", printable(key), brief(value))).collect::<Vec<_>>().join(" ")
+            given
+                .map(|(key, value)| format!("{}={}", printable(key), brief(value)))
+                .collect::<Vec<_>>()
+                .join(" ")
         }
     }
 }
@@ -67,7 +83,11 @@ fn render(result: &Value) -> String {
     table.load_style(comfy_table::presets::NOTHING);
     match result {
         Value::Object(fields) if fields.contains_key("methods") => {
-            return format!("{}\n\nreport: {}", render(&result["methods"]), brief(&result["report"]));
+            return format!(
+                "{}\n\nreport: {}",
+                render(&result["methods"]),
+                brief(&result["report"])
+            );
         }
         Value::Array(rows) if rows.is_empty() => return "none".into(),
         Value::Array(rows) if rows[0].get("seq").is_some() => {
@@ -79,7 +99,10 @@ fn render(result: &Value) -> String {
             let columns: IndexSet<&String> = filled.map(|(column, _)| column).collect();
             table.set_header(columns.iter().map(|column| printable(column)));
             table.add_rows(rows.iter().map(|row| {
-                columns.iter().map(|column| row.get(*column).cloned().unwrap_or_default()).collect::<Vec<_>>()
+                columns
+                    .iter()
+                    .map(|column| row.get(*column).cloned().unwrap_or_default())
+                    .collect::<Vec<_>>()
             }));
         }
         other => {
@@ -105,9 +128,17 @@ fn cells(row: &Value) -> IndexMap<String, String> {
             continue;
         };
         for (name, value) in fields {
-            let is_plain =
-                matches!(key.as_str(), "config" | "metrics") && row.get(name).is_none() && !cells.contains_key(name);
-            cells.insert(if is_plain { name.clone() } else { format!("{key}.{name}") }, brief(value));
+            let is_plain = matches!(key.as_str(), "config" | "metrics")
+                && row.get(name).is_none()
+                && !cells.contains_key(name);
+            cells.insert(
+                if is_plain {
+                    name.clone()
+                } else {
+                    format!("{key}.{name}")
+                },
+                brief(value),
+            );
         }
     }
     cells
@@ -119,10 +150,16 @@ fn flatten(path: &str, value: &Value, lines: &mut Vec<[String; 2]>) {
     match value {
         Value::Object(fields) if path.is_empty() || fields.values().any(is_nested) => {
             for (key, value) in fields {
-                flatten(format!("{path}.{key}").trim_start_matches('.'), value, lines);
+                flatten(
+                    format!("{path}.{key}").trim_start_matches('.'),
+                    value,
+                    lines,
+                );
             }
         }
-        Value::Array(items) if items.iter().any(is_nested) => items.iter().for_each(|item| flatten(path, item, lines)),
+        Value::Array(items) if items.iter().any(is_nested) => {
+            items.iter().for_each(|item| flatten(path, item, lines))
+        }
         _ if brief(value).is_empty() => {}
         _ => lines.push([printable(path), brief(value)]),
     }

@@ -22,14 +22,20 @@ pub struct Progress {
 
 /// A line of the log. A run must outlive a terminal that has gone away.
 pub fn say(line: &str) {
-    let stamp = if std::io::stderr().is_terminal() { String::new() } else { format!("{} ", rfc3339(platform::now())) };
+    let stamp = if std::io::stderr().is_terminal() {
+        String::new()
+    } else {
+        format!("{} ", rfc3339(platform::now()))
+    };
     let _ = writeln!(std::io::stderr(), "{stamp}{line}");
 }
 
 impl Progress {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{bar:32.cyan/blue} {pos}/{len} trials done, {elapsed}\n{msg}")
-            .expect("a valid template");
+        let style = ProgressStyle::with_template(
+            "{bar:32.cyan/blue} {pos}/{len} trials done, {elapsed}\n{msg}",
+        )
+        .expect("a valid template");
         Self {
             bar: Some(ProgressBar::new(0).with_style(style)).filter(|bar| !bar.is_hidden()),
             was_stuck: false,
@@ -47,32 +53,56 @@ impl Progress {
 
 impl Observer for Progress {
     fn update(&mut self, study: &Study, slots: &[SlotView], news: &[Record]) {
-        news.iter().filter_map(|record| narrate(study, &record.event)).for_each(|line| self.say(&line));
-        let silent: Vec<_> = slots.iter().map(|slot| (slot.name.clone(), slot.state == SlotState::Silent)).collect();
+        news.iter()
+            .filter_map(|record| narrate(study, &record.event))
+            .for_each(|line| self.say(&line));
+        let silent: Vec<_> = slots
+            .iter()
+            .map(|slot| (slot.name.clone(), slot.state == SlotState::Silent))
+            .collect();
         match self.silent.replace(silent.clone()) {
             None if slots.is_empty() => self.say("waiting for workers"),
             None => {}
-            Some(before) => silent.iter().filter(|slot| !before.contains(slot)).for_each(|(name, is_silent)| {
-                self.say(&format!("worker {name} is {}", if *is_silent { "silent" } else { "here" }))
-            }),
+            Some(before) => silent
+                .iter()
+                .filter(|slot| !before.contains(slot))
+                .for_each(|(name, is_silent)| {
+                    self.say(&format!(
+                        "worker {name} is {}",
+                        if *is_silent { "silent" } else { "here" }
+                    ))
+                }),
         }
-        let is_stuck =
-            !slots.is_empty() && slots.iter().all(|slot| slot.state == SlotState::Held) && study.budget_left() > 0;
+        let is_stuck = !slots.is_empty()
+            && slots.iter().all(|slot| slot.state == SlotState::Held)
+            && study.budget_left() > 0;
         if !std::mem::replace(&mut self.was_stuck, is_stuck) && is_stuck {
             self.say("every slot is held; waiting for `labloop release`");
         }
         let Some(bar) = &self.bar else { return };
         let describe = |slot: &SlotView| {
-            let detail =
-                slot.reason.clone().or(slot.trial_id.map(|trial| format!("trial {trial}"))).unwrap_or_default();
+            let detail = slot
+                .reason
+                .clone()
+                .or(slot.trial_id.map(|trial| format!("trial {trial}")))
+                .unwrap_or_default();
             printable(&format!("  slot {}: {} {detail}", slot.name, slot.state))
         };
         let mut lines: Vec<String> = slots.iter().take(SHOWN_SLOTS).map(describe).collect();
-        lines.extend((slots.len() > SHOWN_SLOTS).then(|| format!("  and {} more slots", slots.len() - SHOWN_SLOTS)));
+        lines.extend(
+            (slots.len() > SHOWN_SLOTS)
+                .then(|| format!("  and {} more slots", slots.len() - SHOWN_SLOTS)),
+        );
         lines.extend(best(study));
         lines.extend((study.mode == Mode::Paused).then(|| "paused".into()));
         bar.set_length(study.spec.budget.unwrap_or(0));
-        bar.set_position(study.trials.iter().filter(|trial| trial.costs_budget() && !trial.is_open()).count() as u64);
+        bar.set_position(
+            study
+                .trials
+                .iter()
+                .filter(|trial| trial.costs_budget() && !trial.is_open())
+                .count() as u64,
+        );
         bar.set_message(lines.join("\n"));
     }
 }
@@ -86,7 +116,12 @@ impl Drop for Progress {
 pub fn best(study: &Study) -> Option<String> {
     let best = study.best(None)?;
     Some(match study.spec.objectives.len() {
-        1 => format!("best: trial {} with {} at {}", best.id, brief(&json!(best.metrics)), brief(&json!(best.config))),
+        1 => format!(
+            "best: trial {} with {} at {}",
+            best.id,
+            brief(&json!(best.metrics)),
+            brief(&json!(best.config))
+        ),
         _ => format!("Pareto front: {} trials", study.front().len()),
     })
 }

@@ -31,17 +31,31 @@ impl std::fmt::Display for Interrupted {
 
 impl std::error::Error for Interrupted {}
 
-pub fn run(file: &Path, chosen_state: Option<&PathBuf>, listening: Option<Listening>) -> Result<Reply> {
+pub fn run(
+    file: &Path,
+    chosen_state: Option<&PathBuf>,
+    listening: Option<Listening>,
+) -> Result<Reply> {
     let interrupt = platform::termination_flag()?;
     let campaign = Campaign::read(file)?;
     let oracle = oracles::prepare(&campaign)?;
     let notifier = Notifier::start(&campaign)?;
     let mut agent = campaign.agent.as_ref().map(Agent::new).transpose()?;
-    let state = chosen_state.cloned().unwrap_or_else(|| Campaign::default_state(file));
-    let mut store = if state.exists() { Store::open(&state) } else { campaign.create(&state) }?;
+    let state = chosen_state
+        .cloned()
+        .unwrap_or_else(|| Campaign::default_state(file));
+    let mut store = if state.exists() {
+        Store::open(&state)
+    } else {
+        campaign.create(&state)
+    }?;
     store.take_lease()?;
-    let changes = store.write(|draft| campaign.apply(draft)).with_context(|| file.display().to_string())?;
-    changes.iter().for_each(|change| say(&printable(&format!("the campaign file changed: {change}"))));
+    let changes = store
+        .write(|draft| campaign.apply(draft))
+        .with_context(|| file.display().to_string())?;
+    changes
+        .iter()
+        .for_each(|change| say(&printable(&format!("the campaign file changed: {change}"))));
     let study = store.study()?;
     say(&printable(&format!(
         "{}: {} of {} trials used, in {}",
@@ -51,27 +65,62 @@ pub fn run(file: &Path, chosen_state: Option<&PathBuf>, listening: Option<Listen
         state.display()
     )));
     if study.mode == Mode::Paused {
-        say(&format!("paused until `labloop resume --state {}`", quoted(&state)));
+        say(&format!(
+            "paused until `labloop resume --state {}`",
+            quoted(&state)
+        ));
     }
-    study.holds.iter().for_each(|(slot, hold)| say(&printable(&format!("slot {slot} is held ({})", hold.reason))));
+    study.holds.iter().for_each(|(slot, hold)| {
+        say(&printable(&format!(
+            "slot {slot} is held ({})",
+            hold.reason
+        )))
+    });
 
-    if let Some(Err(error)) =
-        agent.as_mut().zip(store.beside(".run/scratch")).map(|(agent, scratch)| agent.equip(&campaign.folder, &scratch))
+    if let Some(Err(error)) = agent
+        .as_mut()
+        .zip(store.beside(".run/scratch"))
+        .map(|(agent, scratch)| agent.equip(&campaign.folder, &scratch))
     {
         say(&format!("the agent has no `analyze` tool: {error:#}"));
     }
-    let agent = agent.map(|agent| Service::open(&state).map(|service| (agent, service))).transpose()?;
-    listening.map(|listening| listening.start(&state)).transpose()?;
-    let observers = vec![Box::new(Progress::new()) as _, Box::new(Alerting(Watch::new(study), notifier.clone())) as _];
-    let end = Run { store, policy: campaign.policy(), oracle, agent, observers, interrupt }.drive();
+    let agent = agent
+        .map(|agent| Service::open(&state).map(|service| (agent, service)))
+        .transpose()?;
+    listening
+        .map(|listening| listening.start(&state))
+        .transpose()?;
+    let observers = vec![
+        Box::new(Progress::new()) as _,
+        Box::new(Alerting(Watch::new(study), notifier.clone())) as _,
+    ];
+    let end = Run {
+        store,
+        policy: campaign.policy(),
+        oracle,
+        agent,
+        observers,
+        interrupt,
+    }
+    .drive();
     let again = format!(
         "labloop run {}{}",
         quoted(file),
-        chosen_state.map(|state| format!(" --state {}", quoted(state))).unwrap_or_default()
+        chosen_state
+            .map(|state| format!(" --state {}", quoted(state)))
+            .unwrap_or_default()
     );
     let store = Store::open(&state);
     let reply = end.and_then(|end| {
-        conclude(store.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))?.study()?, end, &state, &again)
+        conclude(
+            store
+                .as_ref()
+                .map_err(|error| anyhow::anyhow!("{error:#}"))?
+                .study()?,
+            end,
+            &state,
+            &again,
+        )
     });
     let lines = match &reply {
         Ok(reply) => ["the campaign has ended".into()]
@@ -81,11 +130,19 @@ pub fn run(file: &Path, chosen_state: Option<&PathBuf>, listening: Option<Listen
             .collect(),
         Err(error) => vec![format!("{error:#}")],
     };
-    if let Some(report) = reply.as_ref().ok().and_then(|reply| reply.result["agent"]["report"].as_str()) {
+    if let Some(report) = reply
+        .as_ref()
+        .ok()
+        .and_then(|reply| reply.result["agent"]["report"].as_str())
+    {
         report.lines().for_each(|line| say(&printable(line)));
     }
     lines.iter().for_each(|line| say(&printable(line)));
-    notifier.send(Alert::new(&campaign.name, AlertKind::End, &lines.join("; ")));
+    notifier.send(Alert::new(
+        &campaign.name,
+        AlertKind::End,
+        &lines.join("; "),
+    ));
     notifier.flush();
     reply
 }
@@ -94,28 +151,43 @@ struct Alerting(Watch, Notifier);
 
 impl Observer for Alerting {
     fn update(&mut self, study: &Study, slots: &[SlotView], news: &[Record]) {
-        self.0.alerts(study, slots, news).into_iter().for_each(|alert| self.1.send(alert));
+        self.0
+            .alerts(study, slots, news)
+            .into_iter()
+            .for_each(|alert| self.1.send(alert));
     }
 }
 
 fn conclude(study: &Study, end: Option<End>, state: &Path, again: &str) -> Result<Reply> {
-    let ids = |status| study.with_status(status).map(|trial| trial.id).collect::<Vec<_>>();
+    let ids = |status| {
+        study
+            .with_status(status)
+            .map(|trial| trial.id)
+            .collect::<Vec<_>>()
+    };
     let (end, warning) = match end {
         None => {
             let running =
-                listed(study.live().map(|(trial, attempt)| format!("trial {} on slot {}", trial.id, attempt.slot)));
+                listed(study.live().map(|(trial, attempt)| {
+                    format!("trial {} on slot {}", trial.id, attempt.slot)
+                }));
             bail!(Interrupted(format!(
                 "interrupted, so nothing new starts. Still running: {running}. Resume with `{again}`"
             )));
         }
         Some(End::Broken(cause)) => bail!("{cause}. Once that is fixed, resume with `{again}`"),
         Some(End::BudgetSpent) => ("budget_spent", None),
-        Some(End::SpaceExhausted) => {
-            ("space_exhausted", Some("the space is exhausted: every point within the bounds has been tried".into()))
-        }
-        Some(End::Stopped) => {
-            ("stopped", Some(format!("stopped; to go on, `labloop resume --state {}` and run again", quoted(state))))
-        }
+        Some(End::SpaceExhausted) => (
+            "space_exhausted",
+            Some("the space is exhausted: every point within the bounds has been tried".into()),
+        ),
+        Some(End::Stopped) => (
+            "stopped",
+            Some(format!(
+                "stopped; to go on, `labloop resume --state {}` and run again",
+                quoted(state)
+            )),
+        ),
     };
     // The campaign is whole without its report.
     let (report, unwritten) = match write_report(state, None) {
@@ -128,15 +200,26 @@ fn conclude(study: &Study, end: Option<End>, state: &Path, again: &str) -> Resul
         quoted(state)
     ));
     let doubts = ids(Status::InDoubt);
-    let doubts = (!doubts.is_empty())
-        .then(|| format!("in doubt: trial {}; `observe` a result if there is one, or `settle` it", listed(doubts)));
+    let doubts = (!doubts.is_empty()).then(|| {
+        format!(
+            "in doubt: trial {}; `observe` a result if there is one, or `settle` it",
+            listed(doubts)
+        )
+    });
     let mut result = verbs::status(study, None);
     result["report"] = report;
     result["end"] = end.into();
     result["state"] = state.to_string_lossy().into();
     result["trials_in_doubt"] = json!(ids(Status::InDoubt));
     if study.spec.objectives.len() > 1 {
-        result["pareto"] = study.front().into_iter().map(Trial::view).collect::<Value>();
+        result["pareto"] = study
+            .front()
+            .into_iter()
+            .map(Trial::view)
+            .collect::<Value>();
     }
-    Ok(Reply::new(result).warn(warning).warn(doubts).warn(unwritten))
+    Ok(Reply::new(result)
+        .warn(warning)
+        .warn(doubts)
+        .warn(unwritten))
 }

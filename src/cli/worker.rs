@@ -50,8 +50,23 @@ pub struct Arguments {
 }
 
 pub fn serve(arguments: Arguments) -> Result<()> {
-    let Arguments { amqp, lab, name, spool, group, grace, cleanup, heartbeat, simulator, delay, command } = arguments;
-    ensure!(heartbeat.0 >= Duration::from_millis(10), "--heartbeat must be at least 10ms");
+    let Arguments {
+        amqp,
+        lab,
+        name,
+        spool,
+        group,
+        grace,
+        cleanup,
+        heartbeat,
+        simulator,
+        delay,
+        command,
+    } = arguments;
+    ensure!(
+        heartbeat.0 >= Duration::from_millis(10),
+        "--heartbeat must be at least 10ms"
+    );
     let words = |line: String| {
         let words = serde_json::from_str(&line)
             .ok()
@@ -67,13 +82,29 @@ pub fn serve(arguments: Arguments) -> Result<()> {
             parallel: Default::default(),
             repeatable: None,
         }),
-        None => Instrument::Command(Launch { command, timeout: None, grace, cleanup: cleanup.map(words).transpose()? }),
+        None => Instrument::Command(Launch {
+            command,
+            timeout: None,
+            grace,
+            cleanup: cleanup.map(words).transpose()?,
+        }),
     };
-    let (terminated, (close, closed)) = (platform::termination_flag()?, tokio::sync::oneshot::channel());
+    let (terminated, (close, closed)) = (
+        platform::termination_flag()?,
+        tokio::sync::oneshot::channel(),
+    );
     std::thread::spawn(move || {
         platform::await_flag(&terminated);
         close.send(())
     });
-    Worker { broker: Broker::new(amqp.as_deref())?, lab, name, group, spool, instrument, heartbeat: heartbeat.0 }
-        .serve(closed)
+    Worker {
+        broker: Broker::new(amqp.as_deref())?,
+        lab,
+        name,
+        group,
+        spool,
+        instrument,
+        heartbeat: heartbeat.0,
+    }
+    .serve(closed)
 }

@@ -47,21 +47,58 @@ impl Outcomes {
     pub fn new(task: &Task) -> Option<Self> {
         task.failed.first()?;
         let focus = &task.best()?.point;
-        let points: Vec<&Point> = task.observed.iter().map(|seen| &seen.point).chain(&task.failed).collect();
+        let points: Vec<&Point> = task
+            .observed
+            .iter()
+            .map(|seen| &seen.point)
+            .chain(&task.failed)
+            .collect();
         let chosen = subset::select(&points, focus, FIT_LIMIT);
-        let labels = chosen.iter().map(|&index| if index < task.observed.len() { 1.0 } else { -1.0 }).collect();
-        let inputs = rows(&chosen.iter().map(|&index| points[index]).collect::<Vec<_>>(), focus.len());
+        let labels = chosen
+            .iter()
+            .map(|&index| {
+                if index < task.observed.len() {
+                    1.0
+                } else {
+                    -1.0
+                }
+            })
+            .collect();
+        let inputs = rows(
+            &chosen
+                .iter()
+                .map(|&index| points[index])
+                .collect::<Vec<_>>(),
+            focus.len(),
+        );
         // Limits such as solubility are close to planes, which the trend extends beyond the data.
-        let terms = Terms { trend: true, additive: false };
-        let shape = Shape { terms, constant: 4.0, ..Recipe::plain().shape(&task.space) };
-        Some(Self { shape, inputs, labels, results: points.len() })
+        let terms = Terms {
+            trend: true,
+            additive: false,
+        };
+        let shape = Shape {
+            terms,
+            constant: 4.0,
+            ..Recipe::plain().shape(&task.space)
+        };
+        Some(Self {
+            shape,
+            inputs,
+            labels,
+            results: points.len(),
+        })
     }
 
     fn prior(&self) -> Prior {
         let dimensions = self.shape.dimensions();
         let means = vec![(0.5 * (dimensions as f64).sqrt()).ln(); dimensions];
         Prior(vec![
-            Belief { means, shared: 0.5, own: 1.0, limits: (-3.0, 6.0) },
+            Belief {
+                means,
+                shared: 0.5,
+                own: 1.0,
+                limits: (-3.0, 6.0),
+            },
             // A large latent variance makes the edge of a failing region sharp.
             Belief::single(3.0, 1.0, (-3.0, 7.0)),
             Belief::none(),
@@ -79,7 +116,10 @@ impl Outcomes {
         for _ in 0..if previous.is_some() { 1 } else { 3 } {
             theta = likelihood.fit(&self.propagate(&theta)?.0, &theta, 8).0;
         }
-        Ok(FailureFit { results: self.results, theta })
+        Ok(FailureFit {
+            results: self.results,
+            theta,
+        })
     }
 
     pub fn condition(&self, fit: &FailureFit) -> Result<FailureModel> {
@@ -90,13 +130,22 @@ impl Outcomes {
         let by_chance = |alike: f64| alike * ((alike - 0.5).max(0.5) / count).ln();
         let advantage = held_out - by_chance(successes) - by_chance(count - successes);
         let gp = Gp::new(self.shape.kernel(&fit.theta), self.inputs.clone(), sites)?;
-        let points: Vec<Point> = self.inputs.row_iter().map(|row| row.iter().copied().collect()).collect();
+        let points: Vec<Point> = self
+            .inputs
+            .row_iter()
+            .map(|row| row.iter().copied().collect())
+            .collect();
         let safest = gp
             .predict(&points)
             .into_iter()
             .map(|(mean, variance)| mean / (1.0 + variance).sqrt())
             .fold(f64::MIN, f64::max);
-        Ok(FailureModel { gp, safest, regional: 1.0 / (1.0 + (-advantage - 1.0).exp()), rate: successes / count })
+        Ok(FailureModel {
+            gp,
+            safest,
+            regional: 1.0 / (1.0 + (-advantage - 1.0).exp()),
+            rate: successes / count,
+        })
     }
 
     /// The sites, and the log probability of each label given the others.
@@ -107,7 +156,8 @@ impl Outcomes {
         };
         let mut held_out = 0.0;
         for _ in 0..SWEEPS {
-            let cavities = Gp::new(self.shape.kernel(theta), self.inputs.clone(), sites.clone())?.leave_one_out();
+            let cavities = Gp::new(self.shape.kernel(theta), self.inputs.clone(), sites.clone())?
+                .leave_one_out();
             held_out = 0.0;
             for (index, (mean, total)) in cavities.into_iter().enumerate() {
                 let (label, noise) = (self.labels[index], sites.known_noise[index]);
@@ -118,10 +168,12 @@ impl Outcomes {
                 held_out += log_probability;
                 let curvature = hazard * (z + hazard) / (1.0 + variance);
                 let precision = (curvature / (1.0 - variance * curvature)).max(1e-5);
-                let pull = precision * mean + (1.0 + precision * variance) * label * hazard / spread;
+                let pull =
+                    precision * mean + (1.0 + precision * variance) * label * hazard / spread;
                 let blend = |old: f64, new: f64| DAMPING * old + (1.0 - DAMPING) * new;
                 sites.known_noise[index] = 1.0 / blend(1.0 / noise, precision);
-                sites.values[index] = blend(sites.values[index] / noise, pull) * sites.known_noise[index];
+                sites.values[index] =
+                    blend(sites.values[index] / noise, pull) * sites.known_noise[index];
             }
         }
         Ok((sites, held_out))
@@ -131,8 +183,13 @@ impl Outcomes {
 impl FailureModel {
     pub fn success(&self, points: &[Point]) -> Vec<f64> {
         let probability = |(mean, variance): (f64, f64)| {
-            self.regional * log_cdf(mean / (1.0 + variance).sqrt()).0.exp() + (1.0 - self.regional) * self.rate
+            self.regional * log_cdf(mean / (1.0 + variance).sqrt()).0.exp()
+                + (1.0 - self.regional) * self.rate
         };
-        self.gp.predict(points).into_iter().map(probability).collect()
+        self.gp
+            .predict(points)
+            .into_iter()
+            .map(probability)
+            .collect()
     }
 }

@@ -15,9 +15,19 @@ pub const MAX_CONSTRAINTS: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
-    #[serde(alias = "min", alias = "minimise", alias = "Minimize", alias = "MINIMIZE")]
+    #[serde(
+        alias = "min",
+        alias = "minimise",
+        alias = "Minimize",
+        alias = "MINIMIZE"
+    )]
     Minimize,
-    #[serde(alias = "max", alias = "maximise", alias = "Maximize", alias = "MAXIMIZE")]
+    #[serde(
+        alias = "max",
+        alias = "maximise",
+        alias = "Maximize",
+        alias = "MAXIMIZE"
+    )]
     Maximize,
 }
 
@@ -44,7 +54,9 @@ impl TryFrom<IndexMap<String, Direction>> for Objectives {
             "give 1 to {MAX_OBJECTIVES} metrics, each \"minimize\" or \"maximize\", not {}",
             objectives.len()
         );
-        objectives.keys().try_for_each(|metric| check_name("metric", metric))?;
+        objectives
+            .keys()
+            .try_for_each(|metric| check_name("metric", metric))?;
         Ok(Self(objectives))
     }
 }
@@ -60,12 +72,17 @@ impl std::ops::Deref for Objectives {
 impl Objectives {
     /// A result's losses, unless it lacks an objective.
     pub fn losses(&self, metrics: &Metrics) -> Option<Vec<f64>> {
-        self.iter().map(|(metric, direction)| Some(direction.sign() * metrics.get(metric)?)).collect()
+        self.iter()
+            .map(|(metric, direction)| Some(direction.sign() * metrics.get(metric)?))
+            .collect()
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a `metric` with `lower`, `upper` or both")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a `metric` with `lower`, `upper` or both"
+)]
 pub struct Constraint {
     pub metric: String,
     pub lower: Option<f64>,
@@ -74,7 +91,10 @@ pub struct Constraint {
 
 impl Constraint {
     pub fn interval(&self) -> (f64, f64) {
-        (self.lower.unwrap_or(f64::NEG_INFINITY), self.upper.unwrap_or(f64::INFINITY))
+        (
+            self.lower.unwrap_or(f64::NEG_INFINITY),
+            self.upper.unwrap_or(f64::INFINITY),
+        )
     }
 }
 
@@ -87,10 +107,18 @@ impl TryFrom<Vec<Constraint>> for Constraints {
     type Error = anyhow::Error;
 
     fn try_from(written: Vec<Constraint>) -> Result<Self> {
-        ensure!(written.len() <= MAX_CONSTRAINTS, "give at most {MAX_CONSTRAINTS} constraints, not {}", written.len());
+        ensure!(
+            written.len() <= MAX_CONSTRAINTS,
+            "give at most {MAX_CONSTRAINTS} constraints, not {}",
+            written.len()
+        );
         let mut merged: IndexMap<String, Constraint> = IndexMap::new();
         for constraint in written {
-            let Constraint { metric, lower, upper } = constraint.clone();
+            let Constraint {
+                metric,
+                lower,
+                upper,
+            } = constraint.clone();
             check_name("metric", &metric)?;
             ensure!(
                 lower.or(upper).is_some() && lower.into_iter().chain(upper).all(f64::is_finite),
@@ -122,7 +150,9 @@ impl Constraints {
     pub fn hold(&self, metrics: &Metrics) -> bool {
         self.iter().all(|constraint| {
             let (lower, upper) = constraint.interval();
-            metrics.get(&constraint.metric).is_some_and(|value| (lower..=upper).contains(value))
+            metrics
+                .get(&constraint.metric)
+                .is_some_and(|value| (lower..=upper).contains(value))
         })
     }
 }

@@ -33,7 +33,9 @@ pub fn vector(values: &[f64]) -> Matrix {
 
 /// Stacks points as rows, so that each parameter's values lie together for the vector units.
 pub fn rows(points: &[impl AsRef<[f64]>], dimensions: usize) -> Matrix {
-    Matrix::from_fn(points.len(), dimensions, |row, axis| points[row].as_ref()[axis])
+    Matrix::from_fn(points.len(), dimensions, |row, axis| {
+        points[row].as_ref()[axis]
+    })
 }
 
 /// `target += factor * left * right`
@@ -53,31 +55,52 @@ pub struct Cholesky(Matrix);
 impl Cholesky {
     /// Factors a symmetric matrix given by its lower triangle, if it is positive definite.
     pub fn new(mut lower: Matrix) -> Option<Self> {
-        let scratch = factor::cholesky_in_place_scratch::<f64>(lower.nrows(), Par::Seq, Default::default());
+        let scratch =
+            factor::cholesky_in_place_scratch::<f64>(lower.nrows(), Par::Seq, Default::default());
         let mut buffer = MemBuffer::new(scratch);
         let stack = MemStack::new(&mut buffer);
-        factor::cholesky_in_place(view_mut(&mut lower), Default::default(), Par::Seq, stack, Default::default())
-            .ok()?;
+        factor::cholesky_in_place(
+            view_mut(&mut lower),
+            Default::default(),
+            Par::Seq,
+            stack,
+            Default::default(),
+        )
+        .ok()?;
         Some(Self(lower))
     }
 
     pub fn entry(&self, row: usize, column: usize) -> f64 {
-        if row < column { 0.0 } else { self.0[(row, column)] }
+        if row < column {
+            0.0
+        } else {
+            self.0[(row, column)]
+        }
     }
 
     pub fn half_log_determinant(&self) -> f64 {
-        (0..self.0.nrows()).map(|index| self.0[(index, index)].ln()).sum()
+        (0..self.0.nrows())
+            .map(|index| self.0[(index, index)].ln())
+            .sum()
     }
 
     /// L⁻¹ `right`
     pub fn solve(&self, mut right: Matrix) -> Matrix {
-        triangular_solve::solve_lower_triangular_in_place(view(&self.0), view_mut(&mut right), Par::Seq);
+        triangular_solve::solve_lower_triangular_in_place(
+            view(&self.0),
+            view_mut(&mut right),
+            Par::Seq,
+        );
         right
     }
 
     /// L⁻ᵀ `right`
     pub fn solve_transposed(&self, mut right: Matrix) -> Matrix {
-        triangular_solve::solve_upper_triangular_in_place(view(&self.0).transpose(), view_mut(&mut right), Par::Seq);
+        triangular_solve::solve_upper_triangular_in_place(
+            view(&self.0).transpose(),
+            view_mut(&mut right),
+            Par::Seq,
+        );
         right
     }
 
@@ -86,7 +109,12 @@ impl Cholesky {
         let size = self.0.nrows();
         let mut result = Matrix::zeros(size, size);
         let mut buffer = MemBuffer::new(inverse::inverse_scratch::<f64>(size, Par::Seq));
-        inverse::inverse(view_mut(&mut result), view(&self.0), Par::Seq, MemStack::new(&mut buffer));
+        inverse::inverse(
+            view_mut(&mut result),
+            view(&self.0),
+            Par::Seq,
+            MemStack::new(&mut buffer),
+        );
         result
     }
 }

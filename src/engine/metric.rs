@@ -55,22 +55,39 @@ pub struct Series<'a> {
 
 impl<'a> Series<'a> {
     pub fn new(task: &'a Task, metric: &'a str, sign: f64) -> Option<Self> {
-        let (points, mut losses): (Vec<_>, Vec<_>) =
-            task.measurements(metric).map(|(at, value)| (at, sign * value)).unzip();
+        let (points, mut losses): (Vec<_>, Vec<_>) = task
+            .measurements(metric)
+            .map(|(at, value)| (at, sign * value))
+            .unzip();
         tame_outliers(&mut losses);
-        let focus = task.best().map(|best| &best.point).or(points.first().copied())?;
-        (!points.is_empty()).then_some(Self { metric, sign, points, losses, focus })
+        let focus = task
+            .best()
+            .map(|best| &best.point)
+            .or(points.first().copied())?;
+        (!points.is_empty()).then_some(Self {
+            metric,
+            sign,
+            points,
+            losses,
+            focus,
+        })
     }
 
     fn warp(&self, task: &Task, recipe: &Recipe, kind: WarpKind) -> Option<Warp> {
         let is_objective = task.objectives.contains_key(self.metric);
-        Some(Warp::new(kind, &self.losses)?.shifted(if is_objective { recipe.pessimism } else { 0.0 }))
+        Some(Warp::new(kind, &self.losses)?.shifted(if is_objective {
+            recipe.pessimism
+        } else {
+            0.0
+        }))
     }
 
     fn subset(&self, limit: usize) -> (Matrix, Vec<f64>) {
         let chosen = subset::select(&self.points, self.focus, limit);
-        let (points, losses): (Vec<_>, Vec<_>) =
-            chosen.iter().map(|&index| (self.points[index], self.losses[index])).unzip();
+        let (points, losses): (Vec<_>, Vec<_>) = chosen
+            .iter()
+            .map(|&index| (self.points[index], self.losses[index]))
+            .unzip();
         (rows(&points, self.focus.len()), losses)
     }
 
@@ -78,7 +95,10 @@ impl<'a> Series<'a> {
     pub fn fit(&self, task: &Task, recipe: &Recipe, previous: Option<&MetricFit>) -> MetricFit {
         let results = self.losses.len();
         let applies = |fit: &&MetricFit| Warp::new(fit.members[0].warp, &self.losses).is_some();
-        if let Some(previous) = previous.filter(applies).filter(|fit| is_fresh(fit.results, results)) {
+        if let Some(previous) = previous
+            .filter(applies)
+            .filter(|fit| is_fresh(fit.results, results))
+        {
             return previous.clone();
         }
         let (shape, (inputs, losses)) = (recipe.shape(&task.space), self.subset(FIT_LIMIT));
@@ -86,8 +106,15 @@ impl<'a> Series<'a> {
         let likelihood = Likelihood::new(&shape, &prior, &inputs);
         let fit = |(kind, profile): Variant, start: &[f64], evaluations: usize| {
             let warp = self.warp(task, recipe, kind)?;
-            let (theta, cost) = likelihood.with(profile).fit(&warp.targets(&losses), start, evaluations);
-            let handicap = if kind == WarpKind::Identity { 0.0 } else { WARP_HANDICAP };
+            let (theta, cost) =
+                likelihood
+                    .with(profile)
+                    .fit(&warp.targets(&losses), start, evaluations);
+            let handicap = if kind == WarpKind::Identity {
+                0.0
+            } else {
+                WARP_HANDICAP
+            };
             Some(MemberFit {
                 warp: kind,
                 profile,
@@ -112,19 +139,42 @@ impl<'a> Series<'a> {
             .iter()
             .enumerate()
             .map(|(rank, member)| {
-                ((member.warp, member.profile), &member.theta[..], if rank < 2 { WARM } else { WARM / 3 })
+                (
+                    (member.warp, member.profile),
+                    &member.theta[..],
+                    if rank < 2 { WARM } else { WARM / 3 },
+                )
             })
             .collect();
-        let dropped: Vec<Variant> =
-            variants.iter().copied().filter(|variant| jobs.iter().all(|job| job.0 != *variant)).collect();
-        let returning = if previous.is_some() && results > 8 { dropped.len().min(2) } else { dropped.len() };
-        jobs.extend(
-            (0..returning).map(|turn| (dropped[(2 * results + turn) % dropped.len()], &known[0].theta[..], WARM)),
-        );
+        let dropped: Vec<Variant> = variants
+            .iter()
+            .copied()
+            .filter(|variant| jobs.iter().all(|job| job.0 != *variant))
+            .collect();
+        let returning = if previous.is_some() && results > 8 {
+            dropped.len().min(2)
+        } else {
+            dropped.len()
+        };
+        jobs.extend((0..returning).map(|turn| {
+            (
+                dropped[(2 * results + turn) % dropped.len()],
+                &known[0].theta[..],
+                WARM,
+            )
+        }));
         // A warm start can sit in a mode that new results have left behind, so now and then it has a rival.
-        jobs.extend((previous.is_some() && results.is_multiple_of(5)).then_some((jobs[0].0, &mode[..], COLD)));
-        let mut members: Vec<MemberFit> =
-            jobs.into_par_iter().filter_map(|(variant, start, evaluations)| fit(variant, start, evaluations)).collect();
+        jobs.extend(
+            (previous.is_some() && results.is_multiple_of(5)).then_some((
+                jobs[0].0,
+                &mode[..],
+                COLD,
+            )),
+        );
+        let mut members: Vec<MemberFit> = jobs
+            .into_par_iter()
+            .filter_map(|(variant, start, evaluations)| fit(variant, start, evaluations))
+            .collect();
         if members.is_empty() {
             members.extend(fit(variants[0], &mode, COLD));
         }
@@ -138,23 +188,56 @@ impl<'a> Series<'a> {
         });
         members.truncate(KEPT);
         let best = members[0].evidence;
-        members.iter_mut().for_each(|member| member.evidence = ((member.evidence - best) * 100.0).round() / 100.0);
+        members.iter_mut().for_each(|member| {
+            member.evidence = ((member.evidence - best) * 100.0).round() / 100.0
+        });
         MetricFit { results, members }
     }
 
-    pub fn condition(&self, task: &Task, recipe: &Recipe, fit: &MetricFit, averaged: usize) -> Result<MetricModel> {
+    pub fn condition(
+        &self,
+        task: &Task,
+        recipe: &Recipe,
+        fit: &MetricFit,
+        averaged: usize,
+    ) -> Result<MetricModel> {
         let (shape, (inputs, losses)) = (recipe.shape(&task.space), self.subset(POSTERIOR_LIMIT));
-        let kept = fit.members.iter().take(averaged).filter(|member| member.evidence > -AVERAGING_WINDOW);
-        let kept: Vec<_> = kept.filter_map(|member| Some((member, self.warp(task, recipe, member.warp)?))).collect();
+        let kept = fit
+            .members
+            .iter()
+            .take(averaged)
+            .filter(|member| member.evidence > -AVERAGING_WINDOW);
+        let kept: Vec<_> = kept
+            .filter_map(|member| Some((member, self.warp(task, recipe, member.warp)?)))
+            .collect();
         let mut weights: Vec<f64> = kept.iter().map(|(member, _)| member.evidence).collect();
         normal::softmax(&mut weights);
         let member = |((fit, warp), weight): ((&MemberFit, Warp), f64)| {
-            let kernel = Shape { profile: fit.profile, ..shape.clone() }.kernel(&fit.theta);
+            let kernel = Shape {
+                profile: fit.profile,
+                ..shape.clone()
+            }
+            .kernel(&fit.theta);
             let gp = Gp::new(kernel, inputs.clone(), warp.targets(&losses))?;
-            Ok(Member { kind: fit.warp, profile: fit.profile, warp, weight, gp })
+            Ok(Member {
+                kind: fit.warp,
+                profile: fit.profile,
+                warp,
+                weight,
+                gp,
+            })
         };
-        let members = kept.into_par_iter().zip(weights).map(member).collect::<Result<_>>()?;
-        Ok(MetricModel { metric: self.metric.into(), sign: self.sign, results: self.losses.len(), members })
+        let members = kept
+            .into_par_iter()
+            .zip(weights)
+            .map(member)
+            .collect::<Result<_>>()?;
+        Ok(MetricModel {
+            metric: self.metric.into(),
+            sign: self.sign,
+            results: self.losses.len(),
+            members,
+        })
     }
 }
 
@@ -195,23 +278,41 @@ impl MetricModel {
     pub fn expectation(&self, point: &Point) -> super::Expectation {
         let Member { gp, warp, .. } = self.leader();
         let (mean, variance) = gp.predict(std::slice::from_ref(point))[0];
-        let [a, b] = [-4.0, 4.0].map(|z| self.sign * warp.inverse(mean + z * (variance + gp.kernel.noise).sqrt()));
+        let [a, b] = [-4.0, 4.0]
+            .map(|z| self.sign * warp.inverse(mean + z * (variance + gp.kernel.noise).sqrt()));
         (self.metric.clone(), a.min(b), a.max(b))
     }
 
     /// The mean and variance of the metric in its own units, over all members.
     pub fn predict(&self, points: &[Point]) -> Vec<(f64, f64)> {
-        let posteriors: Vec<_> = self.members.iter().map(|member| member.gp.predict(points)).collect();
+        let posteriors: Vec<_> = self
+            .members
+            .iter()
+            .map(|member| member.gp.predict(points))
+            .collect();
         let moments = |index: usize| {
             let mut nodes = Vec::new();
             for (member, posterior) in self.members.iter().zip(&posteriors) {
                 let (mean, variance) = posterior[index];
                 let value = |z: f64| self.sign * member.warp.inverse(mean + z * variance.sqrt());
-                nodes.extend(normal::quadrature().map(|(z, weight)| (value(z), weight * member.weight)));
+                nodes.extend(
+                    normal::quadrature().map(|(z, weight)| (value(z), weight * member.weight)),
+                );
             }
             let total: f64 = nodes.iter().map(|(_, weight)| weight).sum();
-            let mean = nodes.iter().map(|(value, weight)| value * weight).sum::<f64>() / total;
-            (mean, nodes.iter().map(|(value, weight)| (value - mean).powi(2) * weight).sum::<f64>() / total)
+            let mean = nodes
+                .iter()
+                .map(|(value, weight)| value * weight)
+                .sum::<f64>()
+                / total;
+            (
+                mean,
+                nodes
+                    .iter()
+                    .map(|(value, weight)| (value - mean).powi(2) * weight)
+                    .sum::<f64>()
+                    / total,
+            )
         };
         (0..points.len()).map(moments).collect()
     }

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 
 use basin::{
-    BoxBounds, ConstraintDescription, ConstraintSet, Constraints, CostFunction, Executor, FirstOrderState, Gradient,
-    Lbfgsb,
+    BoxBounds, ConstraintDescription, ConstraintSet, Constraints, CostFunction, Executor,
+    FirstOrderState, Gradient, Lbfgsb,
 };
 
 /// One variable: its limits, and the size of a sensible first step.
@@ -28,15 +28,35 @@ pub fn minimize(
     tolerance: f64,
 ) -> (Vec<f64>, f64) {
     let scaled = |value: &dyn Fn(usize, &Variable) -> f64| -> Vec<f64> {
-        variables.iter().enumerate().map(|(index, variable)| value(index, variable) / variable.scale).collect()
+        variables
+            .iter()
+            .enumerate()
+            .map(|(index, variable)| value(index, variable) / variable.scale)
+            .collect()
     };
-    let progress = RefCell::new(Progress { best: (start.to_vec(), f64::INFINITY), left: evaluations });
-    let (lower, upper) = (scaled(&|_, variable| variable.lower), scaled(&|_, variable| variable.upper));
+    let progress = RefCell::new(Progress {
+        best: (start.to_vec(), f64::INFINITY),
+        left: evaluations,
+    });
+    let (lower, upper) = (
+        scaled(&|_, variable| variable.lower),
+        scaled(&|_, variable| variable.upper),
+    );
     let start = scaled(&|index, variable| start[index].clamp(variable.lower, variable.upper));
-    let solver = Lbfgsb::new().with_absolute_projected_gradient_tolerance(tolerance).with_m_capacity(8);
-    let problem = Problem { cost, variables, lower, upper, progress: &progress };
+    let solver = Lbfgsb::new()
+        .with_absolute_projected_gradient_tolerance(tolerance)
+        .with_m_capacity(8);
+    let problem = Problem {
+        cost,
+        variables,
+        lower,
+        upper,
+        progress: &progress,
+    };
     // However the solver ends, the best point so far is the answer.
-    let _ = Executor::new(problem, solver, FirstOrderState::new(start)).max_iter(evaluations as u64).run();
+    let _ = Executor::new(problem, solver, FirstOrderState::new(start))
+        .max_iter(evaluations as u64)
+        .run();
     progress.into_inner().best
 }
 
@@ -83,7 +103,11 @@ impl Gradient for Problem<'_> {
     fn cost_and_gradient(&self, scaled: &Vec<f64>) -> Result<(f64, Vec<f64>), Stop> {
         let mut progress = self.progress.borrow_mut();
         progress.left = progress.left.checked_sub(1).ok_or(Stop)?;
-        let point: Vec<f64> = scaled.iter().zip(self.variables).map(|(x, variable)| x * variable.scale).collect();
+        let point: Vec<f64> = scaled
+            .iter()
+            .zip(self.variables)
+            .map(|(x, variable)| x * variable.scale)
+            .collect();
         let (value, mut gradient) = (self.cost)(&point);
         if !value.is_finite() || gradient.iter().any(|slope| !slope.is_finite()) {
             return Err(Stop);
@@ -91,11 +115,18 @@ impl Gradient for Problem<'_> {
         if value < progress.best.1 {
             progress.best = (point, value);
         }
-        gradient.iter_mut().zip(self.variables).for_each(|(slope, variable)| *slope *= variable.scale);
+        gradient
+            .iter_mut()
+            .zip(self.variables)
+            .for_each(|(slope, variable)| *slope *= variable.scale);
         Ok((value, gradient))
     }
 
-    fn cost_and_gradient_into(&self, scaled: &Vec<f64>, gradient: &mut Vec<f64>) -> Result<f64, Stop> {
+    fn cost_and_gradient_into(
+        &self,
+        scaled: &Vec<f64>,
+        gradient: &mut Vec<f64>,
+    ) -> Result<f64, Stop> {
         let (value, slopes) = self.cost_and_gradient(scaled)?;
         *gradient = slopes;
         Ok(value)

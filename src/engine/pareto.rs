@@ -3,11 +3,20 @@
 /// The indices of the points that no other dominates. Of equal points, the first stands for all.
 pub fn front(losses: &[Vec<f64>]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..losses.len()).collect();
-    order.sort_by(|&a, &b| losses[a].partial_cmp(&losses[b]).unwrap_or(std::cmp::Ordering::Equal));
+    order.sort_by(|&a, &b| {
+        losses[a]
+            .partial_cmp(&losses[b])
+            .unwrap_or(std::cmp::Ordering::Equal)
+    });
     let mut front: Vec<usize> = Vec::new();
     for index in order {
         // In lexicographic order, only an earlier point can dominate.
-        if !front.iter().rev().any(|&kept| losses[kept].iter().zip(&losses[index]).all(|(kept, new)| kept <= new)) {
+        if !front.iter().rev().any(|&kept| {
+            losses[kept]
+                .iter()
+                .zip(&losses[index])
+                .all(|(kept, new)| kept <= new)
+        }) {
             front.push(index);
         }
     }
@@ -24,20 +33,36 @@ pub struct Cells {
 
 impl Cells {
     pub fn new(losses: &[Vec<f64>], reference: &[f64]) -> Self {
-        let inside = |point: &&Vec<f64>| point.iter().zip(reference).all(|(loss, limit)| loss < limit);
-        let points: Vec<&Vec<f64>> = front(losses).into_iter().map(|index| &losses[index]).filter(inside).collect();
+        let inside = |point: &&Vec<f64>| {
+            point
+                .iter()
+                .zip(reference)
+                .all(|(loss, limit)| loss < limit)
+        };
+        let points: Vec<&Vec<f64>> = front(losses)
+            .into_iter()
+            .map(|index| &losses[index])
+            .filter(inside)
+            .collect();
         let edges_of = |(axis, &limit): (usize, &f64)| {
-            let mut edges: Vec<f64> =
-                points.iter().map(|point| point[axis]).chain([f64::NEG_INFINITY, limit]).collect();
+            let mut edges: Vec<f64> = points
+                .iter()
+                .map(|point| point[axis])
+                .chain([f64::NEG_INFINITY, limit])
+                .collect();
             edges.sort_by(f64::total_cmp);
             edges.dedup();
             edges
         };
         let edges: Vec<Vec<f64>> = reference.iter().enumerate().map(edges_of).collect();
-        let mut sides: Vec<(usize, usize)> = edges.iter().map(|edges| (0, edges.len() - 1)).collect();
+        let mut sides: Vec<(usize, usize)> =
+            edges.iter().map(|edges| (0, edges.len() - 1)).collect();
         for point in points {
-            let corner: Vec<usize> =
-                edges.iter().zip(point).map(|(edges, loss)| edges.partition_point(|edge| edge < loss)).collect();
+            let corner: Vec<usize> = edges
+                .iter()
+                .zip(point)
+                .map(|(edges, loss)| edges.partition_point(|edge| edge < loss))
+                .collect();
             let mut rest = Vec::with_capacity(sides.len() + corner.len().pow(2));
             for cell in sides.chunks_mut(corner.len()) {
                 if cell.iter().zip(&corner).any(|(side, &cut)| side.1 <= cut) {
@@ -70,22 +95,47 @@ pub fn hypervolume(losses: &[Vec<f64>], reference: &[f64]) -> f64 {
     // Within the box from the best edges to the reference, it is whatever the cells leave.
     let length = |edges: &[f64], (lower, upper): (usize, usize)| edges[upper] - edges[lower.max(1)];
     let volume = |cell: &[(usize, usize)]| {
-        cells.edges.iter().zip(cell).map(|(edges, &side)| length(edges, side)).product::<f64>()
+        cells
+            .edges
+            .iter()
+            .zip(cell)
+            .map(|(edges, &side)| length(edges, side))
+            .product::<f64>()
     };
-    let whole: Vec<_> = cells.edges.iter().map(|edges| (0, edges.len() - 1)).collect();
+    let whole: Vec<_> = cells
+        .edges
+        .iter()
+        .map(|edges| (0, edges.len() - 1))
+        .collect();
     volume(&whole) - cells.boxes().map(volume).sum::<f64>()
 }
 
 #[test]
 fn hypervolume_matches_inclusion_and_exclusion() {
-    for (objectives, seed) in (2..=4).flat_map(|objectives| (0..20).map(move |seed| (objectives, seed))) {
+    for (objectives, seed) in
+        (2..=4).flat_map(|objectives| (0..20).map(move |seed| (objectives, seed)))
+    {
         // Coarse values make ties, and some points lie beyond the reference.
         let mut losses = super::testing::points(9, objectives, seed);
-        losses.iter_mut().flatten().for_each(|loss| *loss = (*loss * 8.0).round() / 8.0);
+        losses
+            .iter_mut()
+            .flatten()
+            .for_each(|loss| *loss = (*loss * 8.0).round() / 8.0);
         let shared = |subset: u32| {
-            let corner = |axis| (0..9).filter(|i| subset >> i & 1 == 1).map(|i| losses[i][axis]).fold(0.0, f64::max);
-            let sign = if subset.count_ones() % 2 == 1 { 1.0 } else { -1.0 };
-            sign * (0..objectives).map(|axis| (0.9 - corner(axis)).max(0.0)).product::<f64>()
+            let corner = |axis| {
+                (0..9)
+                    .filter(|i| subset >> i & 1 == 1)
+                    .map(|i| losses[i][axis])
+                    .fold(0.0, f64::max)
+            };
+            let sign = if subset.count_ones() % 2 == 1 {
+                1.0
+            } else {
+                -1.0
+            };
+            sign * (0..objectives)
+                .map(|axis| (0.9 - corner(axis)).max(0.0))
+                .product::<f64>()
         };
         let expected: f64 = (1..512).map(shared).sum();
         assert!((hypervolume(&losses, &vec![0.9; objectives]) - expected).abs() < 1e-12);

@@ -43,11 +43,14 @@ pub struct Diagnostics {
 
 impl Surrogate {
     pub fn predict(&self, task: &Task, points: &[Point]) -> Vec<Prediction> {
-        let blank =
-            Prediction { prob_feasible: (!task.constraints.is_empty()).then_some(1.0), ..Prediction::default() };
+        let blank = Prediction {
+            prob_feasible: (!task.constraints.is_empty()).then_some(1.0),
+            ..Prediction::default()
+        };
         let mut predictions = vec![blank; points.len()];
         for model in &self.models {
-            for (prediction, (mean, variance)) in predictions.iter_mut().zip(model.predict(points)) {
+            for (prediction, (mean, variance)) in predictions.iter_mut().zip(model.predict(points))
+            {
                 prediction.mean.insert(model.metric.clone(), mean);
                 prediction.variance.insert(model.metric.clone(), variance);
             }
@@ -58,17 +61,25 @@ impl Surrogate {
                 None => vec![0.5; points.len()],
                 Some(model) => {
                     let (lower, upper) = model.warped(constraint.interval());
-                    let chance =
-                        |(mean, variance): (f64, f64)| log_between(lower, upper, mean, variance.sqrt()).value.exp();
-                    model.leader().gp.predict(points).into_iter().map(chance).collect()
+                    let chance = |(mean, variance): (f64, f64)| {
+                        log_between(lower, upper, mean, variance.sqrt()).value.exp()
+                    };
+                    model
+                        .leader()
+                        .gp
+                        .predict(points)
+                        .into_iter()
+                        .map(chance)
+                        .collect()
                 }
             };
             for (prediction, chance) in predictions.iter_mut().zip(chances) {
                 prediction.prob_feasible = prediction.prob_feasible.map(|others| others * chance);
             }
         }
-        for (prediction, chance) in
-            predictions.iter_mut().zip(self.failures.iter().flat_map(|model| model.success(points)))
+        for (prediction, chance) in predictions
+            .iter_mut()
+            .zip(self.failures.iter().flat_map(|model| model.success(points)))
         {
             prediction.prob_success = Some(chance);
         }
@@ -76,9 +87,16 @@ impl Surrogate {
     }
 
     pub fn score(&self, task: &Task, acqf: Acqf, points: &[Point]) -> Result<Vec<f64>> {
-        ensure!(acqf != Acqf::Sobol, "`sobol` draws points without scoring them; name another acqf");
+        ensure!(
+            acqf != Acqf::Sobol,
+            "`sobol` draws points without scoring them; name another acqf"
+        );
         let acquisition = Acquisition::new(task, self, acqf.check(&task.objectives)?)?;
-        Ok(acquisition.values(points).into_iter().map(|score| acquisition.reported(score)).collect())
+        Ok(acquisition
+            .values(points)
+            .into_iter()
+            .map(|score| acquisition.reported(score))
+            .collect())
     }
 
     /// The candidate with the best estimate after one deviation's discount, so that a recipe which
@@ -87,10 +105,19 @@ impl Surrogate {
         let MetricModel { metric, sign, .. } = &self.models[0];
         let rank = |prediction: &Prediction| {
             let is_risky = prediction.prob_feasible.is_some_and(|chance| chance < 0.5);
-            (is_risky, sign * prediction.mean[metric] + prediction.variance[metric].sqrt())
+            (
+                is_risky,
+                sign * prediction.mean[metric] + prediction.variance[metric].sqrt(),
+            )
         };
         let predictions = self.predict(task, candidates).into_iter().enumerate();
-        predictions.reduce(|best, next| if rank(&next.1) < rank(&best.1) { next } else { best })
+        predictions.reduce(|best, next| {
+            if rank(&next.1) < rank(&best.1) {
+                next
+            } else {
+                best
+            }
+        })
     }
 }
 
@@ -109,7 +136,8 @@ impl MetricModel {
     pub fn bands(&self, points: &[Point]) -> Vec<[f64; 3]> {
         let Member { gp, warp, .. } = self.leader();
         let band = |(mean, variance): (f64, f64)| {
-            [-1.96, 0.0, 1.96].map(|z| self.sign * warp.inverse(mean + self.sign * z * variance.sqrt()))
+            [-1.96, 0.0, 1.96]
+                .map(|z| self.sign * warp.inverse(mean + self.sign * z * variance.sqrt()))
         };
         gp.predict(points).into_iter().map(band).collect()
     }
@@ -119,21 +147,37 @@ impl MetricModel {
         let targets = leader.gp.targets();
         let centre = targets.iter().sum::<f64>() / targets.len() as f64;
         let total: f64 = targets.iter().map(|target| (target - centre).powi(2)).sum();
-        let missed: f64 =
-            leader.gp.leave_one_out().iter().zip(targets).map(|((mean, _), target)| (mean - target).powi(2)).sum();
+        let missed: f64 = leader
+            .gp
+            .leave_one_out()
+            .iter()
+            .zip(targets)
+            .map(|((mean, _), target)| (mean - target).powi(2))
+            .sum();
         let best = task
             .best()
             .and_then(|best| best.metrics.get(&self.metric))
             .map_or(centre, |value| leader.warp.forward(self.sign * value));
         let (low, high) = super::warp::span(targets);
-        let noise_sd = leader.gp.kernel.noise.sqrt() / leader.warp.slope(leader.warp.inverse(best.clamp(low, high)));
+        let noise_sd = leader.gp.kernel.noise.sqrt()
+            / leader
+                .warp
+                .slope(leader.warp.inverse(best.clamp(low, high)));
         let (slopes, variations) = self.effects(task);
         let variation = variations.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         // Only an objective has a better direction; for other metrics, positive means that they rise.
-        let orientation = if task.objectives.contains_key(&self.metric) { -1.0 } else { 1.0 };
+        let orientation = if task.objectives.contains_key(&self.metric) {
+            -1.0
+        } else {
+            1.0
+        };
         let by_name = |values: Vec<f64>| task.space.names().cloned().zip(values).collect();
         let signed = |(axis, slope): (usize, f64)| {
-            if task.space.parameter(axis).is_unordered() { slope } else { orientation * slope }
+            if task.space.parameter(axis).is_unordered() {
+                slope
+            } else {
+                orientation * slope
+            }
         };
         Diagnostics {
             n_observed: self.results,
@@ -142,7 +186,12 @@ impl MetricModel {
             noise_sd,
             lengthscales: by_name(leader.gp.kernel.lengthscales()),
             sensitivity: by_name(slopes.into_iter().enumerate().map(signed).collect()),
-            importance: by_name(variations.into_iter().map(|share| share / variation).collect()),
+            importance: by_name(
+                variations
+                    .into_iter()
+                    .map(|share| share / variation)
+                    .collect(),
+            ),
             warp: leader.kind,
             kernel: leader.profile,
         }
@@ -161,22 +210,38 @@ impl MetricModel {
             };
             let (mut profile, mut variance) = (vec![0.0; count], 0.0);
             for background in 0..backgrounds {
-                let base: Point =
-                    axes.clone().map(|axis| region.sample(axis, random::sobol(0, background, axis))).collect();
+                let base: Point = axes
+                    .clone()
+                    .map(|axis| region.sample(axis, random::sobol(0, background, axis)))
+                    .collect();
                 let place = |step: usize| {
                     let mut point = base.clone();
                     point[axis] = step as f64 / (count - 1).max(1) as f64;
                     region.snap(&point)
                 };
                 let means = leader.gp.means(&(0..count).map(place).collect::<Vec<_>>());
-                let losses: Vec<f64> = means.into_iter().map(|mean| leader.warp.inverse(mean)).collect();
+                let losses: Vec<f64> = means
+                    .into_iter()
+                    .map(|mean| leader.warp.inverse(mean))
+                    .collect();
                 let centre = losses.iter().sum::<f64>() / count as f64;
-                variance += losses.iter().map(|loss| (loss - centre).powi(2)).sum::<f64>() / count as f64;
-                profile.iter_mut().zip(losses).for_each(|(total, loss)| *total += loss / backgrounds as f64);
+                variance += losses
+                    .iter()
+                    .map(|loss| (loss - centre).powi(2))
+                    .sum::<f64>()
+                    / count as f64;
+                profile
+                    .iter_mut()
+                    .zip(losses)
+                    .for_each(|(total, loss)| *total += loss / backgrounds as f64);
             }
             let (low, high) = super::warp::span(&profile);
             (
-                if task.space.parameter(axis).is_unordered() { high - low } else { profile[count - 1] - profile[0] },
+                if task.space.parameter(axis).is_unordered() {
+                    high - low
+                } else {
+                    profile[count - 1] - profile[0]
+                },
                 variance,
             )
         };

@@ -1,7 +1,9 @@
 //! How a strategy models a metric: the kernel's terms, the priors, and the variants to choose from.
 
 use super::gp::{Belief, Prior, Shape, Terms};
-use super::warp::WarpKind::{self, Asinh, HardPlateau, HardTail, Identity, Log, SoftPlateau, SoftTail};
+use super::warp::WarpKind::{
+    self, Asinh, HardPlateau, HardTail, Identity, Log, SoftPlateau, SoftTail,
+};
 use super::{Ingredient, Profile, Settings, Strategy, Task, similarity};
 use crate::space::{Parameter, Space, descriptors};
 
@@ -45,10 +47,21 @@ impl Recipe {
 
     fn auto(settings: &Settings, dimensions: usize) -> Self {
         let mut recipe = Self::plain();
-        for &ingredient in Ingredient::ALL.iter().filter(|&&ingredient| settings.has(ingredient)) {
+        for &ingredient in Ingredient::ALL
+            .iter()
+            .filter(|&&ingredient| settings.has(ingredient))
+        {
             match ingredient {
                 Ingredient::Warps => {
-                    recipe.warps = &[Identity, Log, Asinh, SoftTail, HardTail, SoftPlateau, HardPlateau]
+                    recipe.warps = &[
+                        Identity,
+                        Log,
+                        Asinh,
+                        SoftTail,
+                        HardTail,
+                        SoftPlateau,
+                        HardPlateau,
+                    ]
                 }
                 Ingredient::Smoothness => recipe.profiles.push(Profile::SquaredExponential),
                 Ingredient::Averaging => recipe.averaged = 3,
@@ -56,7 +69,13 @@ impl Recipe {
 
                 Ingredient::Pessimism => recipe.pessimism = 0.7,
                 Ingredient::Priors => {
-                    recipe = Self { lengthscale: 0.2, stretch: 3.5, spread: 0.6, signal: (1.5, 2.0), ..recipe }
+                    recipe = Self {
+                        lengthscale: 0.2,
+                        stretch: 3.5,
+                        spread: 0.6,
+                        signal: (1.5, 2.0),
+                        ..recipe
+                    }
                 }
                 Ingredient::ShortStart | Ingredient::EdgePenalty => {}
             }
@@ -73,17 +92,31 @@ impl Recipe {
         } else {
             Self::plain()
         };
-        Self { profiles: settings.kernel.map_or(recipe.profiles, |chosen| vec![chosen]), ..recipe }
+        Self {
+            profiles: settings
+                .kernel
+                .map_or(recipe.profiles, |chosen| vec![chosen]),
+            ..recipe
+        }
     }
 
     pub fn shape(&self, space: &Space) -> Shape {
-        let unordered = space.iter().map(|(_, parameter)| parameter.is_unordered()).collect();
+        let unordered = space
+            .iter()
+            .map(|(_, parameter)| parameter.is_unordered())
+            .collect();
         let distances = |(_, parameter): (_, &Parameter)| {
-            let Parameter::Choice(choice) = parameter else { return None };
+            let Parameter::Choice(choice) = parameter else {
+                return None;
+            };
             let descriptors = choice.descriptors.as_ref()?;
             Some(
                 similarity::distances(
-                    &choice.values.iter().map(|level| &descriptors[&descriptors::key(level)]).collect::<Vec<_>>(),
+                    &choice
+                        .values
+                        .iter()
+                        .map(|level| &descriptors[&descriptors::key(level)])
+                        .collect::<Vec<_>>(),
                 )
                 .into(),
             )
@@ -100,10 +133,17 @@ impl Recipe {
     pub fn prior(&self, shape: &Shape) -> Prior {
         let dimensions = shape.dimensions() as f64;
         let typical = self.lengthscale * dimensions.sqrt();
-        let means =
-            shape.unordered.iter().map(|&unordered| (typical * if unordered { self.stretch } else { 1.0 }).ln());
+        let means = shape
+            .unordered
+            .iter()
+            .map(|&unordered| (typical * if unordered { self.stretch } else { 1.0 }).ln());
         let mut beliefs = vec![
-            Belief { means: means.collect(), shared: 0.5, own: self.spread, limits: (-4.5, 6.0) },
+            Belief {
+                means: means.collect(),
+                shared: 0.5,
+                own: self.spread,
+                limits: (-4.5, 6.0),
+            },
             Belief::single(self.signal.0, self.signal.1, (-10.0, 7.0)),
             Belief::single(-7.0, 3.0, (-19.0, 0.5)),
         ];

@@ -53,31 +53,57 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(region: &'a Region, taken: &'a Taken) -> Self {
-        Self { region, feasible: Feasible::new(region), taken }
+        Self {
+            region,
+            feasible: Feasible::new(region),
+            taken,
+        }
     }
 
     /// The first untried point that comes of a stream, or else any. `None` means that the region is exhausted.
     pub fn first(&self, stream: impl Iterator<Item = Point>, rng: &mut Generator) -> Option<Point> {
         let is_new = |point: &Point| !self.taken.contains(point);
-        let placed = stream.take(64).filter_map(|point| self.feasible.place(&point, rng)).find(is_new);
-        placed.or_else(|| (0..256).filter_map(|_| self.feasible.random(rng)).chain(self.feasible.cells()).find(is_new))
+        let placed = stream
+            .take(64)
+            .filter_map(|point| self.feasible.place(&point, rng))
+            .find(is_new);
+        placed.or_else(|| {
+            (0..256)
+                .filter_map(|_| self.feasible.random(rng))
+                .chain(self.feasible.cells())
+                .find(is_new)
+        })
     }
 
-    pub fn maximize(&self, score: &dyn Score, anchors: &[Point], rng: &mut Generator) -> Option<Scored> {
+    pub fn maximize(
+        &self,
+        score: &dyn Score,
+        anchors: &[Point],
+        rng: &mut Generator,
+    ) -> Option<Scored> {
         if self.feasible.size() <= ENUMERATED {
-            return self.ranked(score, self.feasible.cells().collect()).into_iter().next();
+            return self
+                .ranked(score, self.feasible.cells().collect())
+                .into_iter()
+                .next();
         }
         // No gradient leads through a pool, so more of it is sampled.
         let count = CANDIDATES * if self.feasible.has_pool() { 16 } else { 1 };
-        let spread: Vec<Point> = (0..count).filter_map(|_| self.feasible.random(rng)).collect();
+        let spread: Vec<Point> = (0..count)
+            .filter_map(|_| self.feasible.random(rng))
+            .collect();
         let near: Vec<Point> = match anchors.first() {
             None => Vec::new(),
-            Some(best) if self.feasible.has_pool() => {
-                self.feasible.near_rows(best, count / 4).iter().filter_map(|row| self.feasible.nearest(row)).collect()
-            }
+            Some(best) if self.feasible.has_pool() => self
+                .feasible
+                .near_rows(best, count / 4)
+                .iter()
+                .filter_map(|row| self.feasible.nearest(row))
+                .collect(),
             Some(_) => {
                 let near_anchor = |_| {
-                    let anchor = &anchors[(rng.random::<f64>().powi(3) * anchors.len() as f64) as usize];
+                    let anchor =
+                        &anchors[(rng.random::<f64>().powi(3) * anchors.len() as f64) as usize];
                     self.perturbed(anchor, rng)
                 };
                 (0..count).filter_map(near_anchor).collect()
@@ -88,25 +114,40 @@ impl<'a> Search<'a> {
             starts.extend(self.ranked(score, candidates).into_iter().take(STARTS));
         }
         if starts.is_empty() {
-            starts = self.ranked(score, self.first(std::iter::empty(), rng).into_iter().collect());
+            starts = self.ranked(
+                score,
+                self.first(std::iter::empty(), rng).into_iter().collect(),
+            );
         }
-        let climbed: Vec<Scored> = starts.into_par_iter().map(|start| self.climb(score, start)).collect();
+        let climbed: Vec<Scored> = starts
+            .into_par_iter()
+            .map(|start| self.climb(score, start))
+            .collect();
         climbed.into_iter().reduce(better)
     }
 
     /// Moves a random share of the parameters by a random scale, and redraws some choices.
     pub fn perturbed(&self, anchor: &[f64], rng: &mut Generator) -> Option<Point> {
-        let (share, forced) = (rng.random::<f64>().min(20.0 / anchor.len() as f64), rng.random_range(0..anchor.len()));
+        let (share, forced) = (
+            rng.random::<f64>().min(20.0 / anchor.len() as f64),
+            rng.random_range(0..anchor.len()),
+        );
         let scale = rng.random_range(0.01_f64.ln()..0.3_f64.ln()).exp();
         let mut point = anchor.to_vec();
         for axis in self.axes() {
-            let is_coarse = self.is_unordered(axis) || self.region.count(axis).is_some_and(|count| count <= 8);
+            let is_coarse =
+                self.is_unordered(axis) || self.region.count(axis).is_some_and(|count| count <= 8);
             if axis == forced || rng.random::<f64>() < if is_coarse { 0.4 * share } else { share } {
                 let moved = point[axis] + scale * rng.sample::<f64, _>(StandardNormal);
-                point[axis] = if is_coarse { self.region.sample(axis, rng.random()) } else { moved };
+                point[axis] = if is_coarse {
+                    self.region.sample(axis, rng.random())
+                } else {
+                    moved
+                };
             }
         }
-        self.feasible.nearest(&self.feasible.near_rows(&point, 1).pop()?)
+        self.feasible
+            .nearest(&self.feasible.near_rows(&point, 1).pop()?)
     }
 
     fn axes(&self) -> std::ops::Range<usize> {
@@ -120,9 +161,14 @@ impl<'a> Search<'a> {
     /// The untried candidates, best first.
     fn ranked(&self, score: &dyn Score, mut candidates: Vec<Point>) -> Vec<Scored> {
         candidates.retain(|point| !self.taken.contains(point));
-        let values: Vec<f64> = candidates.par_chunks(CHUNK).flat_map_iter(|chunk| score.values(chunk)).collect();
-        let mut scored: Vec<Scored> =
-            candidates.into_iter().zip(values.into_iter().map(|value| value.max(f64::MIN))).collect();
+        let values: Vec<f64> = candidates
+            .par_chunks(CHUNK)
+            .flat_map_iter(|chunk| score.values(chunk))
+            .collect();
+        let mut scored: Vec<Scored> = candidates
+            .into_iter()
+            .zip(values.into_iter().map(|value| value.max(f64::MIN)))
+            .collect();
         scored.sort_by(|a, b| b.1.total_cmp(&a.1));
         scored.dedup_by(|a, b| a.0 == b.0);
         scored
@@ -139,12 +185,22 @@ impl<'a> Search<'a> {
                 Some(count) => round == 0 && count > 4 && !self.is_unordered(axis),
             };
             let top = self
-                .ascend(score, &best.0, &self.axes().filter(is_free).collect::<Vec<_>>())
+                .ascend(
+                    score,
+                    &best.0,
+                    &self.axes().filter(is_free).collect::<Vec<_>>(),
+                )
                 .unwrap_or_else(|| best.0.clone());
-            best = self.ranked(score, vec![top.clone()]).into_iter().fold(best, better);
+            best = self
+                .ranked(score, vec![top.clone()])
+                .into_iter()
+                .fold(best, better);
             match self.ranked(score, self.neighbours(&top)).into_iter().next() {
                 Some(neighbour) if neighbour.1 > best.1 + 1e-3 => best = neighbour,
-                _ if round == 0 && self.axes().any(|axis| is_free(&axis) && self.region.count(axis).is_some()) => {}
+                _ if round == 0
+                    && self
+                        .axes()
+                        .any(|axis| is_free(&axis) && self.region.count(axis).is_some()) => {}
                 _ => break,
             }
         }
@@ -153,18 +209,30 @@ impl<'a> Search<'a> {
 
     /// Projected gradient ascent on the parameters that rules tie together, trying several step lengths at once.
     fn slide(&self, score: &dyn Score, mut best: Scored) -> Scored {
-        let tied: Vec<usize> =
-            self.axes().filter(|&axis| self.feasible.is_ruled(axis) && !self.feasible.is_pooled(axis)).collect();
+        let tied: Vec<usize> = self
+            .axes()
+            .filter(|&axis| self.feasible.is_ruled(axis) && !self.feasible.is_pooled(axis))
+            .collect();
         for _ in 0..if tied.is_empty() { 0 } else { 10 } {
             let gradient = score.gradient(&best.0).1;
-            let steepest = tied.iter().map(|&axis| gradient[axis].abs()).fold(1e-12, f64::max);
+            let steepest = tied
+                .iter()
+                .map(|&axis| gradient[axis].abs())
+                .fold(1e-12, f64::max);
             let step = |length: f64| {
                 let mut point = best.0.clone();
-                tied.iter().for_each(|&axis| point[axis] += length * gradient[axis] / steepest);
+                tied.iter()
+                    .for_each(|&axis| point[axis] += length * gradient[axis] / steepest);
                 self.feasible.nearest(&point)
             };
             match self
-                .ranked(score, [1.0, 0.3, 0.1, 0.03, 0.01, 0.003].into_iter().filter_map(step).collect())
+                .ranked(
+                    score,
+                    [1.0, 0.3, 0.1, 0.03, 0.01, 0.003]
+                        .into_iter()
+                        .filter_map(step)
+                        .collect(),
+                )
                 .into_iter()
                 .next()
             {
@@ -179,7 +247,9 @@ impl<'a> Search<'a> {
         free.first()?;
         let place = |values: &[f64]| {
             let mut point = start.to_vec();
-            free.iter().zip(values).for_each(|(&axis, &value)| point[axis] = value);
+            free.iter()
+                .zip(values)
+                .for_each(|(&axis, &value)| point[axis] = value);
             point
         };
         let cost = |values: &[f64]| {
@@ -188,17 +258,25 @@ impl<'a> Search<'a> {
         };
         let variable = |&axis: &usize| {
             let (lower, upper) = self.region.limits(axis);
-            Variable { lower, upper, scale: 0.05 }
+            Variable {
+                lower,
+                upper,
+                scale: 0.05,
+            }
         };
         let variables: Vec<Variable> = free.iter().map(variable).collect();
         let from: Vec<f64> = free.iter().map(|&axis| start[axis]).collect();
-        self.feasible.nearest(&place(&minimize(&cost, &from, &variables, 24, 5e-3).0))
+        self.feasible
+            .nearest(&place(&minimize(&cost, &from, &variables, 24, 5e-3).0))
     }
 
     /// The points that differ in one discrete parameter: any other level of a short list, else a near one.
     fn neighbours(&self, point: &[f64]) -> Vec<Point> {
-        let mut neighbours =
-            if self.feasible.has_pool() { self.feasible.near_rows(point, 2 * CANDIDATES) } else { Vec::new() };
+        let mut neighbours = if self.feasible.has_pool() {
+            self.feasible.near_rows(point, 2 * CANDIDATES)
+        } else {
+            Vec::new()
+        };
         for (axis, count) in self
             .axes()
             .filter(|&axis| !self.feasible.is_pooled(axis))
@@ -212,8 +290,8 @@ impl<'a> Search<'a> {
             } else {
                 1
             };
-            for index in
-                (current.saturating_sub(reach)..count.min(current + reach + 1)).filter(|&index| index != current)
+            for index in (current.saturating_sub(reach)..count.min(current + reach + 1))
+                .filter(|&index| index != current)
             {
                 let mut neighbour = point.to_vec();
                 neighbour[axis] = self.region.level(axis, index);
@@ -222,7 +300,13 @@ impl<'a> Search<'a> {
         }
         neighbours
             .into_iter()
-            .filter_map(|point| if self.region.obeys(&point) { Some(point) } else { self.feasible.nearest(&point) })
+            .filter_map(|point| {
+                if self.region.obeys(&point) {
+                    Some(point)
+                } else {
+                    self.feasible.nearest(&point)
+                }
+            })
             .collect()
     }
 }

@@ -50,7 +50,11 @@ crate::named!(
 
 impl Acqf {
     pub fn default_for(objectives: &Objectives) -> Self {
-        if objectives.len() == 1 { Self::NoisyLogEi } else { Self::Nehvi }
+        if objectives.len() == 1 {
+            Self::NoisyLogEi
+        } else {
+            Self::Nehvi
+        }
     }
 
     pub fn is_noisy(self) -> bool {

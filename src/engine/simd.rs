@@ -3,14 +3,19 @@
 /// Sums the products in sixteen fixed lanes, so that every instruction set rounds alike.
 #[inline(always)]
 pub fn dot(left: &[f64], right: &[f64]) -> f64 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<16>(), right.as_chunks::<16>());
+    let ((left, left_rest), (right, right_rest)) =
+        (left.as_chunks::<16>(), right.as_chunks::<16>());
     let mut lanes = [0.0; 16];
     for (left, right) in left.iter().zip(right) {
         for lane in 0..16 {
             lanes[lane] += left[lane] * right[lane];
         }
     }
-    let rest: f64 = left_rest.iter().zip(right_rest).map(|(left, right)| left * right).sum();
+    let rest: f64 = left_rest
+        .iter()
+        .zip(right_rest)
+        .map(|(left, right)| left * right)
+        .sum();
     lanes.iter().sum::<f64>() + rest
 }
 
@@ -40,8 +45,10 @@ pub fn decay(x: f64) -> f64 {
     let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
     let rest = x - (shifted - ROUNDER) * std::f64::consts::LN_2;
     let (c, square) = (INVERSE_FACTORIALS, rest * rest);
-    let even = c[0] + square * (c[2] + square * (c[4] + square * (c[6] + square * (c[8] + square * c[10]))));
-    let odd = c[1] + square * (c[3] + square * (c[5] + square * (c[7] + square * (c[9] + square * c[11]))));
+    let even = c[0]
+        + square * (c[2] + square * (c[4] + square * (c[6] + square * (c[8] + square * c[10]))));
+    let odd = c[1]
+        + square * (c[3] + square * (c[5] + square * (c[7] + square * (c[9] + square * c[11]))));
     (even + rest * odd) * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 

@@ -8,15 +8,33 @@ const INDIVIDUALITY: f64 = 0.25;
 /// Each descriptor is standardized, and the mean distance is 1, as it is without descriptors.
 pub fn distances(rows: &[&Vec<f64>]) -> Matrix {
     let levels = rows.len();
-    let mut features = Matrix::from_fn(levels, rows[0].len(), |level, descriptor| rows[level][descriptor]);
+    let mut features = Matrix::from_fn(levels, rows[0].len(), |level, descriptor| {
+        rows[level][descriptor]
+    });
     for mut descriptor in features.column_iter_mut() {
         let is_constant = descriptor.min() == descriptor.max();
         descriptor.add_scalar_mut(-descriptor.mean());
-        descriptor *= if is_constant { 0.0 } else { 1.0 / descriptor.norm() };
+        descriptor *= if is_constant {
+            0.0
+        } else {
+            1.0 / descriptor.norm()
+        };
     }
     let gram = product(view(&features), view(&features).transpose());
-    let squares = Matrix::from_fn(levels, levels, |a, b| (gram[(a, a)] + gram[(b, b)] - 2.0 * gram[(a, b)]).max(0.0));
+    let squares = Matrix::from_fn(levels, levels, |a, b| {
+        (gram[(a, a)] + gram[(b, b)] - 2.0 * gram[(a, b)]).max(0.0)
+    });
     let mean = squares.sum() / (levels * (levels - 1)).max(1) as f64;
-    let distance = |a, b| if mean > 0.0 { INDIVIDUALITY + (1.0 - INDIVIDUALITY) * squares[(a, b)] / mean } else { 1.0 };
-    Matrix::from_fn(levels, levels, |a, b| if a == b { 0.0 } else { distance(a, b) })
+    let distance = |a, b| {
+        if mean > 0.0 {
+            INDIVIDUALITY + (1.0 - INDIVIDUALITY) * squares[(a, b)] / mean
+        } else {
+            1.0
+        }
+    };
+    Matrix::from_fn(
+        levels,
+        levels,
+        |a, b| if a == b { 0.0 } else { distance(a, b) },
+    )
 }

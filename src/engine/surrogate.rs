@@ -25,18 +25,32 @@ pub type Fitter<'a> = &'a dyn Fn(&Task) -> Result<Fits>;
 impl Fits {
     pub fn new(task: &Task) -> Result<Self> {
         let recipe = Recipe::of(task);
-        let fit =
-            |series: Series| (series.metric.into(), series.fit(task, &recipe, task.fits.metrics.get(series.metric)));
+        let fit = |series: Series| {
+            (
+                series.metric.into(),
+                series.fit(task, &recipe, task.fits.metrics.get(series.metric)),
+            )
+        };
         let (metrics, failures) = rayon::join(
             || all_series(task).into_par_iter().map(fit).collect(),
-            || Outcomes::new(task).map(|outcomes| outcomes.fit(task.fits.failures.as_ref())).transpose(),
+            || {
+                Outcomes::new(task)
+                    .map(|outcomes| outcomes.fit(task.fits.failures.as_ref()))
+                    .transpose()
+            },
         );
-        Ok(Self { metrics, failures: failures? })
+        Ok(Self {
+            metrics,
+            failures: failures?,
+        })
     }
 }
 
 fn all_series(task: &Task) -> Vec<Series<'_>> {
-    task.modelled().into_iter().filter_map(|(metric, sign)| Series::new(task, metric, sign)).collect()
+    task.modelled()
+        .into_iter()
+        .filter_map(|(metric, sign)| Series::new(task, metric, sign))
+        .collect()
 }
 
 pub struct Surrogate {
@@ -59,12 +73,26 @@ impl Surrogate {
         );
         let (fits, recipe) = (fitter(task)?, Recipe::of(task));
         let condition = |(index, series): (usize, Series)| {
-            let averaged = if index == 0 && task.objectives.len() == 1 { recipe.averaged } else { 1 };
+            let averaged = if index == 0 && task.objectives.len() == 1 {
+                recipe.averaged
+            } else {
+                1
+            };
             series.condition(task, &recipe, &fits.metrics[series.metric], averaged)
         };
-        let models = all_series(task).into_par_iter().enumerate().map(condition).collect::<Result<_>>()?;
-        let failures = Outcomes::new(task).zip(fits.failures.as_ref()).map(|(outcomes, fit)| outcomes.condition(fit));
-        Ok(Self { models, failures: failures.transpose()?, fits })
+        let models = all_series(task)
+            .into_par_iter()
+            .enumerate()
+            .map(condition)
+            .collect::<Result<_>>()?;
+        let failures = Outcomes::new(task)
+            .zip(fits.failures.as_ref())
+            .map(|(outcomes, fit)| outcomes.condition(fit));
+        Ok(Self {
+            models,
+            failures: failures.transpose()?,
+            fits,
+        })
     }
 
     pub fn model(&self, metric: &str) -> Option<&MetricModel> {

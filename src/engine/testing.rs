@@ -8,12 +8,19 @@ use crate::space::Point;
 
 pub fn points(count: usize, dimensions: usize, seed: u64) -> Vec<Point> {
     let mut rng = generator(seed, 77);
-    (0..count).map(|_| (0..dimensions).map(|_| rng.random()).collect()).collect()
+    (0..count)
+        .map(|_| (0..dimensions).map(|_| rng.random()).collect())
+        .collect()
 }
 
 /// A task without trials on the unit cube.
 pub fn task(dimensions: usize, objectives: Value, constraints: Value) -> Task {
-    let parameter = |axis| (format!("x{axis}"), json!({"kind": "range", "lower": 0, "upper": 1}));
+    let parameter = |axis| {
+        (
+            format!("x{axis}"),
+            json!({"kind": "range", "lower": 0, "upper": 1}),
+        )
+    };
     Task {
         space: from_value(Value::Object((0..dimensions).map(parameter).collect())).unwrap(),
         objectives: from_value(objectives).unwrap(),
@@ -33,7 +40,11 @@ pub fn task(dimensions: usize, objectives: Value, constraints: Value) -> Task {
 }
 
 pub fn observe(task: &mut Task, point: Point, metrics: Value) {
-    task.observed.push(Observation { point, metrics: from_value(metrics).unwrap(), is_outside: false });
+    task.observed.push(Observation {
+        point,
+        metrics: from_value(metrics).unwrap(),
+        is_outside: false,
+    });
     task.ordinal += 1;
     task.spent += 1;
 }
@@ -49,6 +60,10 @@ pub fn assert_gradient(function: impl Fn(&[f64]) -> (f64, Vec<f64>), at: &[f64],
         };
         let expected = (moved(1e-5) - moved(-1e-5)) / 2e-5;
         let error = (gradient[axis] - expected).abs();
-        assert!(error < 1e-4 * (1.0 + expected.abs()), "axis {axis}: {} against {expected}", gradient[axis]);
+        assert!(
+            error < 1e-4 * (1.0 + expected.abs()),
+            "axis {axis}: {} against {expected}",
+            gradient[axis]
+        );
     }
 }

@@ -27,7 +27,9 @@ pub fn system(role: Role) -> String {
 /// A trial without its bookkeeping.
 pub fn compact(trial: &Trial) -> Value {
     let mut view = trial.view();
-    let kept = ["trial_id", "status", "config", "metrics", "source", "cause", "reason"];
+    let kept = [
+        "trial_id", "status", "config", "metrics", "source", "cause", "reason",
+    ];
     let fields = view.as_object_mut().expect("an object");
     fields.retain(|key, value| kept.contains(&key.as_str()) && *value != json!({}));
     for text in fields.values_mut().filter(|value| value.is_string()) {
@@ -46,8 +48,14 @@ pub fn newest<'a>(trials: impl DoubleEndedIterator<Item = &'a Trial>, count: usi
 pub fn summary(study: &Study, shown: usize) -> String {
     let spec = &study.spec;
     let problem = json!({"space": spec.view()["space"], "rules": spec.rules, "objectives": spec.objectives, "constraints": spec.constraints, "budget": spec.budget});
-    let context = if spec.context.is_empty() { "None was given." } else { &spec.context };
-    let mut text = format!("# The campaign\n\nContext from the person who set it up: {context}\n\n{problem}\n");
+    let context = if spec.context.is_empty() {
+        "None was given."
+    } else {
+        &spec.context
+    };
+    let mut text = format!(
+        "# The campaign\n\nContext from the person who set it up: {context}\n\n{problem}\n"
+    );
     if !study.arrivals.is_empty() {
         let mut ranked: Vec<_> = study.feasible().collect();
         ranked.sort_by(|a, b| b.1[0].total_cmp(&a.1[0]));
@@ -59,8 +67,16 @@ pub fn summary(study: &Study, shown: usize) -> String {
         let history = json!({"results": study.arrivals.len(), "best": newest(best.into_iter(), shown), "latest": newest(study.results(), shown)});
         text += &format!("\n# So far\n\n{history}\n");
     }
-    for Instruction { id, text: said, answer, .. } in
-        study.steering.instructions.iter().filter(|instruction| instruction.answer.is_some())
+    for Instruction {
+        id,
+        text: said,
+        answer,
+        ..
+    } in study
+        .steering
+        .instructions
+        .iter()
+        .filter(|instruction| instruction.answer.is_some())
     {
         text += &format!(
             "\n# Instruction {id}, which still holds\n\n{said}\n\nYou answered: {}\n",
@@ -71,11 +87,19 @@ pub fn summary(study: &Study, shown: usize) -> String {
 }
 
 pub fn instruction(instruction: &Instruction) -> String {
-    format!("# Instruction {}\n\n{}\n\nNothing new starts until you `answer` it.", instruction.id, instruction.text)
+    format!(
+        "# Instruction {}\n\n{}\n\nNothing new starts until you `answer` it.",
+        instruction.id, instruction.text
+    )
 }
 
 pub fn results_since(study: &Study, seen: usize) -> Vec<Value> {
-    newest(study.arrivals[seen.min(study.arrivals.len())..].iter().map(|&trial| &study.trials[trial - 1]), 2 * SHOWN)
+    newest(
+        study.arrivals[seen.min(study.arrivals.len())..]
+            .iter()
+            .map(|&trial| &study.trials[trial - 1]),
+        2 * SHOWN,
+    )
 }
 
 /// `more` adds fields, such as the engine's proposal.

@@ -35,16 +35,28 @@ pub fn describe(settings: &AgentSettings, description: &str) -> Result<Drafted> 
         .expect("an object")
         .retain(|key, _| ["space", "objectives", "constraints", "budget"].contains(&key.as_str()));
     let tools = [
-        Tool { name: "draft", description: "Write the campaign", schema },
+        Tool {
+            name: "draft",
+            description: "Write the campaign",
+            schema,
+        },
         with_text("ask", "Ask about what is missing", "questions"),
     ];
     let (mut messages, mut last) = (vec![Message::User(description.into())], String::new());
     for _ in 0..MAX_SLIPS {
         let completion = provider.complete(
-            &Prompt { system: SYSTEM, tools: &tools, messages: &messages },
+            &Prompt {
+                system: SYSTEM,
+                tools: &tools,
+                messages: &messages,
+            },
             Instant::now() + settings.deadline(),
         )?;
-        let Some(call) = completion.calls.first().filter(|_| completion.flaw.is_none()) else {
+        let Some(call) = completion
+            .calls
+            .first()
+            .filter(|_| completion.flaw.is_none())
+        else {
             last = completion.flaw.unwrap_or("Call `draft` or `ask`.").into();
             messages.push(Message::User(last.clone()));
             continue;
@@ -64,26 +76,43 @@ pub fn describe(settings: &AgentSettings, description: &str) -> Result<Drafted> 
 }
 
 fn read(call: &Call, settings: &AgentSettings, description: &str) -> Result<Drafted> {
-    let given: Value = serde_json::from_str(&call.arguments).context("the arguments are not valid JSON")?;
+    let given: Value =
+        serde_json::from_str(&call.arguments).context("the arguments are not valid JSON")?;
     if call.name == "ask" {
-        return Ok(Drafted::Questions(given["questions"].as_str().context("`questions` is missing")?.into()));
+        return Ok(Drafted::Questions(
+            given["questions"]
+                .as_str()
+                .context("`questions` is missing")?
+                .into(),
+        ));
     }
     let mut file = json!({"budget": given["budget"], "context": description, "space": given["space"], "objectives": given["objectives"], "constraints": given["constraints"], "agent": settings});
     drop_nulls(&mut file);
-    let text =
-        format!("# Drafted by a model. Check every bound before you run it.\n{}{ORACLE}", toml::to_string(&file)?);
+    let text = format!(
+        "# Drafted by a model. Check every bound before you run it.\n{}{ORACLE}",
+        toml::to_string(&file)?
+    );
     let campaign = Campaign::parse(&text, ".".as_ref())?;
 
-    let bounds = campaign.space.iter().filter_map(|(name, parameter)| match parameter {
-        Parameter::Range(range) => Some([(name.as_str(), Some(range.lower)), (name, Some(range.upper))]),
-        Parameter::Choice(_) => None,
-    });
-    let limits = campaign
-        .constraints
+    let bounds = campaign
+        .space
         .iter()
-        .map(|constraint| [constraint.lower, constraint.upper].map(|limit| (constraint.metric.as_str(), limit)));
+        .filter_map(|(name, parameter)| match parameter {
+            Parameter::Range(range) => Some([
+                (name.as_str(), Some(range.lower)),
+                (name, Some(range.upper)),
+            ]),
+            Parameter::Choice(_) => None,
+        });
+    let limits = campaign.constraints.iter().map(|constraint| {
+        [constraint.lower, constraint.upper].map(|limit| (constraint.metric.as_str(), limit))
+    });
     let stated = numbers(description);
-    for (name, limit) in bounds.chain(limits).flatten().chain([("budget", Some(campaign.budget as f64))]) {
+    for (name, limit) in bounds
+        .chain(limits)
+        .flatten()
+        .chain([("budget", Some(campaign.budget as f64))])
+    {
         let limit = limit.unwrap_or(stated.first().copied().unwrap_or(0.0));
         ensure!(
             stated.contains(&limit.abs()),
@@ -110,11 +139,17 @@ fn numbers(text: &str) -> Vec<f64> {
     let text = text.replace("e-", "e~");
     let words = text
         .split(|c: char| !c.is_ascii_digit() && !".,e~".contains(c))
-        .map(|word| word.trim_matches(|c: char| !c.is_ascii_digit()).replace('~', "-"));
+        .map(|word| {
+            word.trim_matches(|c: char| !c.is_ascii_digit())
+                .replace('~', "-")
+        });
     let readings = |word: String| {
         [word.replace(',', ""), word.replace(',', ".")]
             .into_iter()
             .chain(word.split(',').map(String::from).collect::<Vec<_>>())
     };
-    words.flat_map(readings).filter_map(|word| word.parse().ok()).collect()
+    words
+        .flat_map(readings)
+        .filter_map(|word| word.parse().ok())
+        .collect()
 }

@@ -20,19 +20,32 @@ impl Memory {
     pub fn recall(store: &Store, setup: &str) -> Result<Self> {
         let mut hasher = DefaultHasher::new();
         setup.hash(&mut hasher);
-        let (label, stored) = (Message::User(format!("{:x}", hasher.finish())), store.conversation::<Message>()?);
+        let (label, stored) = (
+            Message::User(format!("{:x}", hasher.finish())),
+            store.conversation::<Message>()?,
+        );
         let mut memory = if stored.first() == Some(&label) {
-            Self { saved: stored.len(), stored }
+            Self {
+                saved: stored.len(),
+                stored,
+            }
         } else {
-            Self { stored: vec![label], saved: 0 }
+            Self {
+                stored: vec![label],
+                saved: 0,
+            }
         };
         // These calls may have taken effect, so they are answered and never run again.
-        if let Some(Message::Assistant { calls, .. }) = memory.stored.last().filter(|_| memory.saved > 0)
+        if let Some(Message::Assistant { calls, .. }) =
+            memory.stored.last().filter(|_| memory.saved > 0)
             && !calls.is_empty()
         {
             let content = json!({"ok": false, "error": "the host restarted during this call; the next briefing shows whether it took effect"}).to_string();
-            let results =
-                calls.iter().map(|call| ToolResult { id: call.id.clone(), content: content.clone(), is_error: true });
+            let results = calls.iter().map(|call| ToolResult {
+                id: call.id.clone(),
+                content: content.clone(),
+                is_error: true,
+            });
             memory.push(Message::Results(results.collect()));
         }
         Ok(memory)

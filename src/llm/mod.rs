@@ -59,12 +59,23 @@ impl From<anyhow::Error> for Halt {
 impl Agent {
     pub fn new(settings: &AgentSettings) -> Result<Self> {
         let provider = Provider::new(settings).context("`agent`")?;
-        Ok(Self { provider, settings: settings.clone(), sandbox: None, toolset: Toolset::All, extra_facts: None })
+        Ok(Self {
+            provider,
+            settings: settings.clone(),
+            sandbox: None,
+            toolset: Toolset::All,
+            extra_facts: None,
+        })
     }
 
     /// Adds `analyze` if the settings name an interpreter, or says why it cannot.
     pub fn equip(&mut self, folder: &Path, scratch: &Path) -> Result<()> {
-        self.sandbox = self.settings.python.as_ref().map(|python| Sandbox::new(python, folder, scratch)).transpose()?;
+        self.sandbox = self
+            .settings
+            .python
+            .as_ref()
+            .map(|python| Sandbox::new(python, folder, scratch))
+            .transpose()?;
         Ok(())
     }
 
@@ -75,7 +86,11 @@ impl Agent {
                 let messages = [Message::User("Reply with the word OK.".into())];
                 self.ask(
                     service,
-                    &Prompt { system: "This is a check of the connection.", tools: &[], messages: &messages },
+                    &Prompt {
+                        system: "This is a check of the connection.",
+                        tools: &[],
+                        messages: &messages,
+                    },
                     deadline,
                 )
                 .map(|_| TurnEnd::Done)
@@ -90,15 +105,25 @@ impl Agent {
     }
 
     /// One call, within the caps, with its cost logged.
-    fn ask(&self, service: &mut Service, prompt: &Prompt, deadline: Instant) -> Result<Completion, Halt> {
+    fn ask(
+        &self,
+        service: &mut Service,
+        prompt: &Prompt,
+        deadline: Instant,
+    ) -> Result<Completion, Halt> {
         if service.store.read()?.funded_agent().is_none() {
-            return Err(Halt::End(TurnEnd::Failed("the agent has reached its spending cap".into())));
+            return Err(Halt::End(TurnEnd::Failed(
+                "the agent has reached its spending cap".into(),
+            )));
         }
-        let completion = self.provider.complete(prompt, deadline).map_err(|fault| match fault {
-            Fault::Down(cause) => Halt::End(TurnEnd::Down(cause)),
-            Fault::Refused(cause) => Halt::End(TurnEnd::Refused(cause)),
-            Fault::Rejected(cause) => Halt::Rejected(cause),
-        })?;
+        let completion = self
+            .provider
+            .complete(prompt, deadline)
+            .map_err(|fault| match fault {
+                Fault::Down(cause) => Halt::End(TurnEnd::Down(cause)),
+                Fault::Refused(cause) => Halt::End(TurnEnd::Refused(cause)),
+                Fault::Rejected(cause) => Halt::Rejected(cause),
+            })?;
         let calls = completion
             .calls
             .iter()
@@ -106,10 +131,15 @@ impl Agent {
             .map(|call| clipped(&format!("{} {}", call.name, call.arguments), 500))
             .collect();
         service.store.write(|draft| {
-            draft.record(Event::Consulted { text: clipped(&completion.text, 2000), calls, usage: completion.usage });
+            draft.record(Event::Consulted {
+                text: clipped(&completion.text, 2000),
+                calls,
+                usage: completion.usage,
+            });
             if draft.funded_agent().is_none() {
                 draft.record(Event::Noted {
-                    note: "the agent has reached its spending cap, so the engine decides from here".into(),
+                    note: "the agent has reached its spending cap, so the engine decides from here"
+                        .into(),
                 });
             }
             Ok(())
@@ -127,7 +157,11 @@ fn clipped(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         text.into()
     } else {
-        format!("{}… [cut; {} bytes in all]", &text[..text.floor_char_boundary(limit)], text.len())
+        format!(
+            "{}… [cut; {} bytes in all]",
+            &text[..text.floor_char_boundary(limit)],
+            text.len()
+        )
     }
 }
 
@@ -137,9 +171,21 @@ fn commit(service: &mut Service, actor: Actor, turn: &mut Turn, flags: Value) ->
         let given = &flags["config"][name];
         given == pin || (given.is_number() && given.as_f64() == pin.as_f64())
     };
-    ensure!(turn.pins.iter().all(is_kept), "these slots share {}, so keep to that", json!(turn.pins));
+    ensure!(
+        turn.pins.iter().all(is_kept),
+        "these slots share {}, so keep to that",
+        json!(turn.pins)
+    );
     let reply = service.call_as(actor, "submit", flags)?;
-    let shared = service.store.study()?.spec.shared.iter().flat_map(|shared| &shared.parameters);
-    turn.pins = shared.map(|name| (name.clone(), reply.result["config"][name].clone())).collect();
+    let shared = service
+        .store
+        .study()?
+        .spec
+        .shared
+        .iter()
+        .flat_map(|shared| &shared.parameters);
+    turn.pins = shared
+        .map(|name| (name.clone(), reply.result["config"][name].clone()))
+        .collect();
     Ok(reply)
 }

@@ -42,19 +42,41 @@ impl Sandbox {
     /// Fails unless a trial run in the sandbox works.
     pub fn new(python: &Path, folder: &Path, scratch: &Path) -> Result<Self> {
         let shown = python.display().to_string();
+        let output = user_command(std::slice::from_ref(&shown), folder, &[])
+            .current_dir("/")
+            .args(["-c", SURVEY])
+            .output();
         let output =
-            user_command(std::slice::from_ref(&shown), folder, &[]).current_dir("/").args(["-c", SURVEY]).output();
-        let output = output.with_context(|| format!("cannot start `{shown}`; check `agent.python`"))?;
-        let (python, libraries, user_packages, visible) =
-            serde_json::from_slice(&output.stdout).with_context(|| format!("`{shown}` is not Python 3"))?;
-        let sandbox = Self { python, libraries, user_packages, visible, scratch: std::path::absolute(scratch)? };
+            output.with_context(|| format!("cannot start `{shown}`; check `agent.python`"))?;
+        let (python, libraries, user_packages, visible) = serde_json::from_slice(&output.stdout)
+            .with_context(|| format!("`{shown}` is not Python 3"))?;
+        let sandbox = Self {
+            python,
+            libraries,
+            user_packages,
+            visible,
+            scratch: std::path::absolute(scratch)?,
+        };
         let trial = sandbox.execute("[]", "print('ready')", Instant::now() + TIME)?;
-        ensure!(trial["stdout"] == "ready\n", "bubblewrap does not work here: {}", trial["stderr"]);
+        ensure!(
+            trial["stdout"] == "ready\n",
+            "bubblewrap does not work here: {}",
+            trial["stderr"]
+        );
         Ok(sandbox)
     }
 
     pub fn run(&self, study: &Study, code: &str, deadline: Instant) -> Result<Value> {
-        self.execute(&study.trials.iter().map(Trial::view).collect::<Value>().to_string(), code, deadline)
+        self.execute(
+            &study
+                .trials
+                .iter()
+                .map(Trial::view)
+                .collect::<Value>()
+                .to_string(),
+            code,
+            deadline,
+        )
     }
 
     fn execute(&self, trials: &str, code: &str, deadline: Instant) -> Result<Value> {
@@ -64,13 +86,35 @@ impl Sandbox {
         fs::write(data.path().join("analysis.py"), code)?;
 
         let mut command = child::command("bwrap", &[]);
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        command.args(["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--clearenv"]);
-        let system =
-            ["/usr/bin", "/usr/lib", "/usr/lib64", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"];
+        command
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.args([
+            "--unshare-all",
+            "--die-with-parent",
+            "--new-session",
+            "--cap-drop",
+            "ALL",
+            "--clearenv",
+        ]);
+        let system = [
+            "/usr/bin",
+            "/usr/lib",
+            "/usr/lib64",
+            "/bin",
+            "/lib",
+            "/lib64",
+            "/etc/alternatives",
+            "/etc/ld.so.cache",
+        ];
         for path in system
             .into_iter()
-            .chain(self.visible.iter().chain([&self.user_packages]).map(String::as_str))
+            .chain(
+                self.visible
+                    .iter()
+                    .chain([&self.user_packages])
+                    .map(String::as_str),
+            )
             .filter(|path| !path.is_empty())
         {
             command.args(["--ro-bind-try", path, path]);
@@ -112,7 +156,18 @@ impl Sandbox {
 /// Links are not followed.
 fn size(folder: &Path) -> u64 {
     let of_entry = |entry: fs::DirEntry| {
-        entry.metadata().map_or(0, |file| if file.is_dir() { size(&entry.path()) } else { file.len() })
+        entry.metadata().map_or(0, |file| {
+            if file.is_dir() {
+                size(&entry.path())
+            } else {
+                file.len()
+            }
+        })
     };
-    fs::read_dir(folder).into_iter().flatten().flatten().map(of_entry).sum()
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(of_entry)
+        .sum()
 }

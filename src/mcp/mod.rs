@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -30,7 +31,15 @@ struct Server {
 
 pub fn serve(state: PathBuf, actor: Actor) -> Result<()> {
     crate::platform::runtime()?.block_on(async {
-        Server { state, actor, service: Arc::default() }.serve(rmcp::transport::stdio()).await?.waiting().await?;
+        Server {
+            state,
+            actor,
+            service: Arc::default(),
+        }
+        .serve(rmcp::transport::stdio())
+        .await?
+        .waiting()
+        .await?;
         Ok(())
     })
 }
@@ -40,10 +49,17 @@ impl Server {
         let mut service = self.service.lock().unwrap_or_else(PoisonError::into_inner);
         match &mut *service {
             Some(service) => service.call_as(self.actor, verb, flags),
-            None if verb == "create" => {
-                Ok(Reply::new(service.insert(Service::create(&self.state, flags)?).store.study()?.spec.view()))
-            }
-            None => service.insert(Service::open(&self.state)?).call_as(self.actor, verb, flags),
+            None if verb == "create" => Ok(Reply::new(
+                service
+                    .insert(Service::create(&self.state, flags)?)
+                    .store
+                    .study()?
+                    .spec
+                    .view(),
+            )),
+            None => service
+                .insert(Service::open(&self.state)?)
+                .call_as(self.actor, verb, flags),
         }
     }
 }
@@ -62,11 +78,20 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let tool = |verb: &Verb| {
-            let schema = self.actor.schema(verb).as_object().cloned().unwrap_or_default();
-            let is_read_only = !matches!(verb.action, Action::Write(_) | Action::Ask | Action::Create);
-            Tool::new(verb.name, verb.summary, schema).annotate(ToolAnnotations::new().read_only(is_read_only))
+            let schema = self
+                .actor
+                .schema(verb)
+                .as_object()
+                .cloned()
+                .unwrap_or_default();
+            let is_read_only =
+                !matches!(verb.action, Action::Write(_) | Action::Ask | Action::Create);
+            Tool::new(verb.name, verb.summary, schema)
+                .annotate(ToolAnnotations::new().read_only(is_read_only))
         };
-        Ok(ListToolsResult::with_all_items(self.actor.verbs().map(tool).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.actor.verbs().map(tool).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -75,10 +100,17 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (server, flags) = (self.clone(), request.arguments.unwrap_or_default().into());
-        let answer =
-            tokio::task::spawn_blocking(move || envelope(&request.name, server.call(&request.name, flags))).await;
+        let answer = tokio::task::spawn_blocking(move || {
+            envelope(&request.name, server.call(&request.name, flags))
+        })
+        .await;
         let answer = answer.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         let content = vec![ContentBlock::text(answer.to_string())];
-        Ok(if answer["ok"] == true { CallToolResult::success(content) } else { CallToolResult::error(content) }.into())
+        Ok(if answer["ok"] == true {
+            CallToolResult::success(content)
+        } else {
+            CallToolResult::error(content)
+        }
+        .into())
     }
 }

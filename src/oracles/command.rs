@@ -22,7 +22,12 @@ pub struct CommandOracle {
 
 impl CommandOracle {
     pub fn new(runner: Runner, root: &Path, reporter: Reporter) -> Self {
-        Self { runner, root: root.into(), reporter, watched: HashSet::new() }
+        Self {
+            runner,
+            root: root.into(),
+            reporter,
+            watched: HashSet::new(),
+        }
     }
 
     /// Reports how a job ends, from a thread that sleeps until then.
@@ -38,7 +43,10 @@ impl CommandOracle {
             while ended.recv_timeout(Duration::from_millis(if last.is_some() { 25 } else { 200 }))
                 == Err(RecvTimeoutError::Timeout)
             {
-                if let Some(progress) = place.progress().filter(|progress| last.as_ref() != Some(progress)) {
+                if let Some(progress) = place
+                    .progress()
+                    .filter(|progress| last.as_ref() != Some(progress))
+                {
                     last = Some(progress);
                     relay(Report::running(&subject, false, last.clone()));
                 }
@@ -52,7 +60,10 @@ impl CommandOracle {
             drop(watching);
             reporter(match outcome {
                 Ok(outcome) => Report::ended(&job, outcome),
-                Err(error) => Report::Broken(format!("cannot follow the job of trial {}: {error:#}", job.trial)),
+                Err(error) => Report::Broken(format!(
+                    "cannot follow the job of trial {}: {error:#}",
+                    job.trial
+                )),
             });
         });
     }
@@ -67,7 +78,9 @@ impl Oracle for CommandOracle {
                 folder.abort(&job)?;
                 self.watch(job, folder, None);
             }
-            Order::Offer(job) | Order::Start(job) if folder.is_claimed() || self.watched.contains(&job.attempt) => {
+            Order::Offer(job) | Order::Start(job)
+                if folder.is_claimed() || self.watched.contains(&job.attempt) =>
+            {
                 self.watch(job, folder, None)
             }
             Order::Offer(job) | Order::Start(job) if job.confirmed && !folder.is_prepared() => {
@@ -79,9 +92,12 @@ impl Oracle for CommandOracle {
             }
             Order::Start(job) => match self.runner.spawn(&folder) {
                 Ok(wrapper) => self.watch(job, folder, Some(wrapper)),
-                Err(error) => {
-                    (self.reporter)(Report::ended(&job, Ending::CannotStart { reason: format!("{error:#}") }))
-                }
+                Err(error) => (self.reporter)(Report::ended(
+                    &job,
+                    Ending::CannotStart {
+                        reason: format!("{error:#}"),
+                    },
+                )),
             },
         }
         Ok(())

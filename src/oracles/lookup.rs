@@ -19,7 +19,11 @@ impl Lookup {
     /// Rows outside the space are left out. Any other column of numbers becomes a metric too.
     pub fn read(path: &Path, spec: &Spec) -> Result<Self> {
         let (space, metrics) = (&spec.space, spec.metrics());
-        let expected: Vec<&str> = space.names().chain(metrics.iter().copied()).map(String::as_str).collect();
+        let expected: Vec<&str> = space
+            .names()
+            .chain(metrics.iter().copied())
+            .map(String::as_str)
+            .collect();
         let table = Table::parse(&tables::read_text(path, tables::MAX_BYTES)?, &expected)?;
         let mut rows = vec![(Config::new(), Metrics::new()); table.rows.len()];
         let mut others: IndexSet<usize> = (0..table.header.len()).collect();
@@ -38,12 +42,30 @@ impl Lookup {
         for metric in metrics {
             let column = table.column(metric)?;
             others.shift_remove(&column);
-            columns.push((metric, table.numbers(column).into_iter().collect::<Result<Vec<_>>>()?));
+            columns.push((
+                metric,
+                table
+                    .numbers(column)
+                    .into_iter()
+                    .collect::<Result<Vec<_>>>()?,
+            ));
         }
         let numeric = |column: usize| {
-            Some((&table.header[column], table.numbers(column).into_iter().collect::<Result<_>>().ok()?))
+            Some((
+                &table.header[column],
+                table
+                    .numbers(column)
+                    .into_iter()
+                    .collect::<Result<_>>()
+                    .ok()?,
+            ))
         };
-        columns.extend(others.into_iter().filter(|&column| !table.header[column].is_empty()).filter_map(numeric));
+        columns.extend(
+            others
+                .into_iter()
+                .filter(|&column| !table.header[column].is_empty())
+                .filter_map(numeric),
+        );
         for (metric, values) in columns {
             rows.iter_mut()
                 .zip(values)
@@ -57,8 +79,15 @@ impl Lookup {
             }
         }
         for (name, parameter) in space.iter() {
-            let levels = if let crate::space::Parameter::Choice(choice) = parameter { &choice.values[..] } else { &[] };
-            for level in levels.iter().filter(|level| parameter.canonical(level).is_ok()) {
+            let levels = if let crate::space::Parameter::Choice(choice) = parameter {
+                &choice.values[..]
+            } else {
+                &[]
+            };
+            for level in levels
+                .iter()
+                .filter(|level| parameter.canonical(level).is_ok())
+            {
                 ensure!(
                     measured.keys().any(|config| config[name] == *level),
                     "no row within the space has `{name}` = {level}; check its spelling"
@@ -70,8 +99,14 @@ impl Lookup {
     }
 
     pub fn measure(&self, config: &Config, rng: &mut Generator) -> Ending {
-        match self.0.get(config).and_then(|replicates| replicates.choose(rng)) {
-            Some(metrics) => Ending::Measured { metrics: metrics.clone() },
+        match self
+            .0
+            .get(config)
+            .and_then(|replicates| replicates.choose(rng))
+        {
+            Some(metrics) => Ending::Measured {
+                metrics: metrics.clone(),
+            },
             None => Ending::failed("the table has no row with these settings"),
         }
     }

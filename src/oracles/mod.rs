@@ -33,40 +33,70 @@ pub trait Oracle: Send {
 }
 
 /// Starts an oracle, given the study and the folder for its jobs.
-pub type Starter = Box<dyn FnOnce(&crate::study::Study, &Path, Reporter) -> Result<Box<dyn Oracle>>>;
+pub type Starter =
+    Box<dyn FnOnce(&crate::study::Study, &Path, Reporter) -> Result<Box<dyn Oracle>>>;
 
 /// Checks all that can be checked before a study is created or changed.
 pub fn prepare(campaign: &Campaign) -> Result<Starter> {
     Ok(match campaign.oracle.clone() {
         OracleSettings::Command(settings) => {
             let runner = job::Runner::new(settings.launch(), &campaign.folder, campaign.secrets())?;
-            Box::new(move |_, jobs, reporter| Ok(Box::new(CommandOracle::new(runner, jobs, reporter))))
+            Box::new(move |_, jobs, reporter| {
+                Ok(Box::new(CommandOracle::new(runner, jobs, reporter)))
+            })
         }
-        OracleSettings::Simulator(settings) => simulated(settings.delay.0, simulated::simulator(&settings)),
-        OracleSettings::Manual(_) => Box::new(|_, _, reporter| Ok(Box::new(manual::ManualOracle(reporter)))),
+        OracleSettings::Simulator(settings) => {
+            simulated(settings.delay.0, simulated::simulator(&settings))
+        }
+        OracleSettings::Manual(_) => {
+            Box::new(|_, _, reporter| Ok(Box::new(manual::ManualOracle(reporter))))
+        }
         OracleSettings::Slurm(settings) => {
-            let (client, poll) = (slurm_client(campaign, &settings)?, settings.poll.unwrap_or(Span::seconds(10)));
-            Box::new(move |_, jobs, reporter| Ok(Box::new(slurm::SlurmOracle::start(client, poll.0, jobs, reporter))))
+            let (client, poll) = (
+                slurm_client(campaign, &settings)?,
+                settings.poll.unwrap_or(Span::seconds(10)),
+            );
+            Box::new(move |_, jobs, reporter| {
+                Ok(Box::new(slurm::SlurmOracle::start(
+                    client, poll.0, jobs, reporter,
+                )))
+            })
         }
         OracleSettings::Amqp(settings) => {
             let broker = amqp::Broker::new(settings.url.as_deref())?;
             Box::new(move |study, _, reporter| {
-                Ok(Box::new(amqp::AmqpOracle::start(broker, &settings, study, reporter)))
+                Ok(Box::new(amqp::AmqpOracle::start(
+                    broker, &settings, study, reporter,
+                )))
             })
         }
         OracleSettings::Table(settings) => {
             let lookup = Lookup::read(&campaign.folder.join(&settings.file), &campaign.spec());
-            let lookup = lookup.with_context(|| format!("`oracle.file` {}", settings.file.display()))?;
-            simulated(settings.delay.0, Arc::new(move |config, rng| lookup.measure(config, rng)))
+            let lookup =
+                lookup.with_context(|| format!("`oracle.file` {}", settings.file.display()))?;
+            simulated(
+                settings.delay.0,
+                Arc::new(move |config, rng| lookup.measure(config, rng)),
+            )
         }
     })
 }
 
 fn simulated(delay: std::time::Duration, experiment: simulated::Experiment) -> Starter {
-    Box::new(move |study, _, reporter| Ok(Box::new(SimulatedOracle::new(experiment, delay, study.spec.seed, reporter))))
+    Box::new(move |study, _, reporter| {
+        Ok(Box::new(SimulatedOracle::new(
+            experiment,
+            delay,
+            study.spec.seed,
+            reporter,
+        )))
+    })
 }
 
 pub fn slurm_client(campaign: &Campaign, settings: &CommandSettings) -> Result<slurm::Client> {
     let runner = job::Runner::new(settings.launch(), &campaign.folder, campaign.secrets())?;
-    Ok(slurm::Client { runner, options: settings.options.clone().unwrap_or_default() })
+    Ok(slurm::Client {
+        runner,
+        options: settings.options.clone().unwrap_or_default(),
+    })
 }

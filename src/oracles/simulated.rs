@@ -19,13 +19,23 @@ use crate::study::{AttemptId, Ending, Outcome};
 pub type Experiment = Arc<dyn Fn(&Config, &mut Generator) -> Ending + Send + Sync>;
 
 pub fn simulator(settings: &SimulatorSettings) -> Experiment {
-    let (simulator, noise) = (settings.name, settings.noise.unwrap_or(settings.name.default_noise()));
-    Arc::new(move |config, rng| match simulator.measure(config, noise, rng) {
-        metrics if metrics.values().all(|value| value.is_finite()) => Ending::Measured { metrics },
-        _ => Ending::CannotStart {
-            reason: format!("the `{simulator}` simulator needs {}", listed(simulator.space().names())),
+    let (simulator, noise) = (
+        settings.name,
+        settings.noise.unwrap_or(settings.name.default_noise()),
+    );
+    Arc::new(
+        move |config, rng| match simulator.measure(config, noise, rng) {
+            metrics if metrics.values().all(|value| value.is_finite()) => {
+                Ending::Measured { metrics }
+            }
+            _ => Ending::CannotStart {
+                reason: format!(
+                    "the `{simulator}` simulator needs {}",
+                    listed(simulator.space().names())
+                ),
+            },
         },
-    })
+    )
 }
 
 pub struct SimulatedOracle {
@@ -39,7 +49,13 @@ pub struct SimulatedOracle {
 
 impl SimulatedOracle {
     pub fn new(experiment: Experiment, delay: Duration, seed: u64, reporter: Reporter) -> Self {
-        Self { experiment, delay, seed, reporter, running: HashMap::new() }
+        Self {
+            experiment,
+            delay,
+            seed,
+            reporter,
+            running: HashMap::new(),
+        }
     }
 }
 
@@ -54,13 +70,19 @@ impl Oracle for SimulatedOracle {
             (None, Order::Start(job)) => {
                 // The engine draws from the seed itself, so the noise takes its complement.
                 let mut rng = generator(!self.seed, job.trial as u64);
-                let (ending, time) = ((self.experiment)(&job.config, &mut rng), self.delay.mul_f64(uneven(&mut rng)));
+                let (ending, time) = (
+                    (self.experiment)(&job.config, &mut rng),
+                    self.delay.mul_f64(uneven(&mut rng)),
+                );
                 let ((abort, aborted), reporter) = (mpsc::channel(), self.reporter.clone());
                 self.running.insert(job.attempt.clone(), abort);
                 std::thread::spawn(move || {
                     let outcome = match aborted.recv_timeout(time) {
                         Ok(()) => Ending::Aborted.into(),
-                        Err(_) => Outcome { seconds: time.as_secs_f64(), ..ending.into() },
+                        Err(_) => Outcome {
+                            seconds: time.as_secs_f64(),
+                            ..ending.into()
+                        },
                     };
                     reporter(Report::ended(&job, outcome));
                 });

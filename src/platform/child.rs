@@ -9,7 +9,12 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 /// The variables that no child of labloop inherits, besides those that a campaign names.
-const SECRETS: [&str; 4] = ["LABLOOP_AMQP_URL", "LABLOOP_TOKEN", "OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+const SECRETS: [&str; 4] = [
+    "LABLOOP_AMQP_URL",
+    "LABLOOP_TOKEN",
+    "OPENAI_API_KEY",
+    "ANTHROPIC_API_KEY",
+];
 pub const KEPT_BYTES: usize = 2 << 20;
 
 /// A program in a process group of its own, with nothing on its stdin.
@@ -24,8 +29,14 @@ pub fn command(program: impl AsRef<Path>, secrets: &[String]) -> Command {
 
 /// A user's command, to be run in `folder`.
 pub fn user_command(argv: &[String], folder: &Path, secrets: &[String]) -> Command {
-    let mut command =
-        command(if argv[0].contains('/') { folder.join(&argv[0]) } else { argv[0].clone().into() }, secrets);
+    let mut command = command(
+        if argv[0].contains('/') {
+            folder.join(&argv[0])
+        } else {
+            argv[0].clone().into()
+        },
+        secrets,
+    );
     command.args(&argv[1..]).current_dir(folder);
     command
 }
@@ -44,8 +55,14 @@ pub fn finish_within(mut child: Child, limit: Duration) -> Result<()> {
 }
 
 /// Runs a command for at most `limit`. Gives how it ended, its stdout and its stderr.
-pub fn capture(command: &mut Command, limit: Duration) -> std::io::Result<(Result<()>, Tail, Tail)> {
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+pub fn capture(
+    command: &mut Command,
+    limit: Duration,
+) -> std::io::Result<(Result<()>, Tail, Tail)> {
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
     let (stdout, stderr) = Tail::of(&mut child, |_| {});
     let ended = finish_within(child, limit);
     stdout.drain();
@@ -70,7 +87,10 @@ impl Tail {
         )
     }
 
-    fn follow(mut stream: impl Read + Send + 'static, mut inspect: impl FnMut(&[u8]) + Send + 'static) -> Self {
+    fn follow(
+        mut stream: impl Read + Send + 'static,
+        mut inspect: impl FnMut(&[u8]) + Send + 'static,
+    ) -> Self {
         let (kept, (reading, open)) = (Arc::<Mutex<(Vec<u8>, u64)>>::default(), mpsc::channel());
         let shared = kept.clone();
         std::thread::spawn(move || {

@@ -17,7 +17,9 @@ use tempfile::NamedTempFile;
 
 /// Milliseconds since 1970.
 pub fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_millis() as u64)
 }
 
 pub fn host() -> String {
@@ -31,7 +33,9 @@ fn own_group(command: &mut Command) -> &mut Command {
 
 /// Asks a process group to end, and kills what is left of it after `grace`.
 pub fn end_group(leader: u32, grace: Duration) {
-    let Some(group) = Pid::from_raw(leader as i32).filter(|_| leader > 1) else { return };
+    let Some(group) = Pid::from_raw(leader as i32).filter(|_| leader > 1) else {
+        return;
+    };
     // Both signals fail only if the group has ended already.
     let _ = kill_process_group(group, Signal::TERM);
     let asked = Instant::now();
@@ -65,7 +69,8 @@ pub fn survive_hangup() -> io::Result<()> {
 }
 
 pub fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 /// `path` with a suffix after its whole name.
@@ -76,7 +81,9 @@ pub fn suffixed(path: &Path, suffix: &str) -> PathBuf {
 }
 
 pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// A temporary file that can be renamed to `path`, with the permissions of an ordinary new file.
@@ -92,7 +99,11 @@ pub fn stage(path: &Path) -> io::Result<NamedTempFile> {
 /// Gives a staged file its name, for good. Fails with `AlreadyExists` unless it may `replace` one.
 pub fn publish(staged: NamedTempFile, path: &Path, replace: bool) -> io::Result<()> {
     staged.as_file().sync_all()?;
-    if replace { staged.persist(path) } else { staged.persist_noclobber(path) }?;
+    if replace {
+        staged.persist(path)
+    } else {
+        staged.persist_noclobber(path)
+    }?;
     sync_folder(folder_of(path))
 }
 
@@ -109,12 +120,21 @@ pub fn sync_folder(path: &Path) -> io::Result<()> {
 
 /// Opens a file to lock, without changing it. A lock ends with its last holder, however that dies.
 pub fn lock_file(path: &Path) -> io::Result<File> {
-    File::options().read(true).append(true).create(true).open(path)
+    File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path)
 }
 
 /// Whether any process holds a lock on the file.
 pub fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
+    File::open(path).is_ok_and(|file| {
+        matches!(
+            file.try_lock_shared(),
+            Err(std::fs::TryLockError::WouldBlock)
+        )
+    })
 }
 
 /// Takes the only lock on a file, unless another process keeps it beyond the moment that `is_locked` needs.
@@ -135,7 +155,10 @@ pub fn guarded<T>(work: impl FnOnce() -> anyhow::Result<T>) -> Result<T, String>
     match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
         Ok(result) => result.map_err(|error| format!("{error:#}")),
         Err(panic) => {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let message = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
             Err(format!("a panic: {}", message.unwrap_or("no message")))
         }
     }
@@ -143,5 +166,7 @@ pub fn guarded<T>(work: impl FnOnce() -> anyhow::Result<T>) -> Result<T, String>
 
 /// A runtime for I/O on the calling thread.
 pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
 }

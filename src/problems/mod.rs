@@ -27,13 +27,21 @@ impl Simulator {
 
     /// The widest space on which it is defined.
     pub fn space(self) -> Space {
-        let written = if self.reaction().is_some() { reactions::space() } else { scaling_law::space() };
+        let written = if self.reaction().is_some() {
+            reactions::space()
+        } else {
+            scaling_law::space()
+        };
         serde_json::from_value(written).expect("a valid space")
     }
 
     /// The first is the noisy one.
     pub fn metrics(self) -> &'static [&'static str] {
-        if self.reaction().is_some() { &["yield_pct"] } else { &["logloss", "flops"] }
+        if self.reaction().is_some() {
+            &["yield_pct"]
+        } else {
+            &["logloss", "flops"]
+        }
     }
 
     pub fn default_noise(self) -> f64 {
@@ -44,14 +52,16 @@ impl Simulator {
     pub fn check(self, space: &Space) -> Result<()> {
         let own = self.space();
         ensure!(
-            space.dimensions() == own.dimensions() && space.names().all(|name| own.axis(name).is_ok()),
+            space.dimensions() == own.dimensions()
+                && space.names().all(|name| own.axis(name).is_ok()),
             "the `{self}` simulator takes exactly these parameters: {}",
             listed(own.names())
         );
         for (name, limits) in Region::whole(space).bounds() {
             let domain = &Region::whole(&own).bounds()[&name];
-            let inside =
-                |value: &serde_json::Value| (domain[0].as_f64()..=domain[1].as_f64()).contains(&value.as_f64());
+            let inside = |value: &serde_json::Value| {
+                (domain[0].as_f64()..=domain[1].as_f64()).contains(&value.as_f64())
+            };
             ensure!(
                 limits.iter().all(inside),
                 "the `{self}` simulator takes `{name}` from {} to {}",
@@ -64,12 +74,21 @@ impl Simulator {
 
     /// The metrics without noise.
     pub fn evaluate(self, config: &Config) -> Metrics {
-        let setting = |name: &str| config.get(name).and_then(|value| value.as_f64()).unwrap_or(f64::NAN);
+        let setting = |name: &str| {
+            config
+                .get(name)
+                .and_then(|value| value.as_f64())
+                .unwrap_or(f64::NAN)
+        };
         let values = match self.reaction() {
             Some(reaction) => vec![reaction.yield_pct(setting)],
             None => scaling_law::loss_and_compute(setting).to_vec(),
         };
-        self.metrics().iter().map(|metric| metric.to_string()).zip(values).collect()
+        self.metrics()
+            .iter()
+            .map(|metric| metric.to_string())
+            .zip(values)
+            .collect()
     }
 
     pub fn measure(self, config: &Config, noise: f64, rng: &mut Generator) -> Metrics {
@@ -96,11 +115,21 @@ mod tests {
     #[test]
     fn each_reaction_peaks_at_its_stated_yield() {
         for (simulator, peak) in Simulator::ALL.iter().zip([95.0, 88.0, 92.0, 80.0]) {
-            let Reaction { temperature, pressure, catalyst, ph, water, .. } = simulator.reaction().unwrap();
+            let Reaction {
+                temperature,
+                pressure,
+                catalyst,
+                ph,
+                water,
+                ..
+            } = simulator.reaction().unwrap();
             let mut config: Config = from_value(json!({"temperature_C": temperature.0, "pressure_bar": pressure.0,
                 "catalyst_mol_pct": catalyst.0, "residence_min": 180, "pH": ph.0, "water_frac": water.0}))
             .unwrap();
-            assert_eq!(simulator.evaluate(&simulator.space().canonical(&config).unwrap())[0], peak);
+            assert_eq!(
+                simulator.evaluate(&simulator.space().canonical(&config).unwrap())[0],
+                peak
+            );
             config["temperature_C"] = json!(temperature.0 + temperature.2);
             assert!(simulator.evaluate(&config)[0] < 0.61 * peak);
         }
@@ -111,7 +140,8 @@ mod tests {
         let config = json!({"lr": 0.001, "embedding_dim": 512, "n_layers": 8, "dropout": 0.2, "n_data": 1e9});
         let metrics = Simulator::ScalingLaw.evaluate(&from_value(config).unwrap());
         assert!(
-            (metrics["flops"] - 150.994_944).abs() < 1e-6 && (metrics["logloss"] - 4.7205).abs() < 1e-3,
+            (metrics["flops"] - 150.994_944).abs() < 1e-6
+                && (metrics["logloss"] - 4.7205).abs() < 1e-3,
             "{metrics:?}"
         );
     }

@@ -85,9 +85,11 @@ pub fn space() -> Value {
 
 impl Reaction {
     pub fn yield_pct(&self, setting: impl Fn(&str) -> f64) -> f64 {
-        let bell = |x: f64, (centre, width): (f64, f64)| (-0.5 * ((x - centre) / width).powi(2)).exp();
-        let skewed =
-            |x: f64, (centre, below, above): (f64, f64, f64)| bell(x, (centre, if x < centre { below } else { above }));
+        let bell =
+            |x: f64, (centre, width): (f64, f64)| (-0.5 * ((x - centre) / width).powi(2)).exp();
+        let skewed = |x: f64, (centre, below, above): (f64, f64, f64)| {
+            bell(x, (centre, if x < centre { below } else { above }))
+        };
         let converted = |minutes: f64| (-(minutes - self.ramp.0).max(0.0) / self.ramp.1).exp_m1();
         let (temperature, water) = (setting("temperature_C"), setting("water_frac"));
         let factors = [
@@ -97,7 +99,13 @@ impl Reaction {
             bell(setting("pressure_bar"), self.pressure),
             bell(setting("pH"), self.ph),
             bell(water, self.water),
-            bell(water, (self.water.0 + self.drift.0 * (temperature - self.temperature.0), self.drift.1)),
+            bell(
+                water,
+                (
+                    self.water.0 + self.drift.0 * (temperature - self.temperature.0),
+                    self.drift.1,
+                ),
+            ),
         ];
         self.peak * factors.iter().product::<f64>()
     }

@@ -14,9 +14,13 @@ pub fn space() -> Value {
 
 /// Compute is in PFLOP.
 pub fn loss_and_compute(setting: impl Fn(&str) -> f64) -> [f64; 2] {
-    let (weights, tokens) = (12.0 * setting("n_layers") * setting("embedding_dim").powi(2), setting("n_data"));
+    let (weights, tokens) = (
+        12.0 * setting("n_layers") * setting("embedding_dim").powi(2),
+        setting("n_data"),
+    );
     let floor = 1.69 + 406.0 * weights.powf(-0.34) + 410.0 * tokens.powf(-0.28);
     let best_rate = 1e-2 * (1e7 / weights).powf(0.12);
-    let detuning = 0.6 * (setting("lr") / best_rate).log10().powi(2) + 1.2 * (setting("dropout") - 0.1).powi(2);
+    let detuning = 0.6 * (setting("lr") / best_rate).log10().powi(2)
+        + 1.2 * (setting("dropout") - 0.1).powi(2);
     [floor + detuning, 6e-15 * weights * tokens]
 }

@@ -29,8 +29,11 @@ const STUDY: [&str; 4] = [
 /// A page that needs no other file. Only its own scripts can run in it, whatever the data holds.
 pub fn page(body: &str, scripts: &[&str], snapshot: &Value) -> String {
     let nonce = format!("{:032x}", rand::random::<u128>());
-    let scripts: String =
-        COMMON.iter().chain(scripts).map(|script| format!("<script nonce=\"{nonce}\">{script}</script>\n")).collect();
+    let scripts: String = COMMON
+        .iter()
+        .chain(scripts)
+        .map(|script| format!("<script nonce=\"{nonce}\">{script}</script>\n"))
+        .collect();
     // No text in the data can then close its element.
     let data = snapshot.to_string().replace('<', "\\u003c");
     format!(
@@ -50,14 +53,27 @@ pub fn dashboard() -> String {
 pub fn write(service: &mut Service, path: &Path) -> Result<()> {
     let view = view(&mut service.store, 0)?;
     // A study without enough results has no model, and the page says so.
-    let mut probe = |verb| service.call(verb, json!({})).map(|reply| reply.result).unwrap_or_default();
+    let mut probe = |verb| {
+        service
+            .call(verb, json!({}))
+            .map(|reply| reply.result)
+            .unwrap_or_default()
+    };
     let snapshot = json!({"view": view, "model": probe("landscape"), "recommendation": probe("incumbent")["recommendation"], "csv": probe("export")["csv"]});
-    save(path, &page(include_str!("assets/page.html"), &STUDY, &snapshot))
+    save(
+        path,
+        &page(include_str!("assets/page.html"), &STUDY, &snapshot),
+    )
 }
 
 /// Replaces an earlier page of ours, and no other file.
 pub fn save(path: &Path, page: &str) -> Result<()> {
     let is_ours = || std::fs::read(path).is_ok_and(|bytes| bytes.starts_with(MARK.as_bytes()));
-    ensure!(!path.exists() || is_ours(), "{} exists and is not a labloop report; name another file", path.display());
-    platform::write_durably(path, page.as_bytes(), true).with_context(|| format!("cannot write {}", path.display()))
+    ensure!(
+        !path.exists() || is_ours(),
+        "{} exists and is not a labloop report; name another file",
+        path.display()
+    );
+    platform::write_durably(path, page.as_bytes(), true)
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -18,15 +18,24 @@ pub fn view(store: &mut Store, after: u64) -> Result<Value> {
     let (study, seq) = (store.study()?, store.seq());
     let oldest = seq.saturating_sub(LOOK_BACK);
     let is_continued = after > 0 && (oldest..=seq).contains(&after);
-    let mut news =
-        store.records(if is_continued { after } else { oldest }, seq - if is_continued { after } else { oldest })?;
+    let mut news = store.records(
+        if is_continued { after } else { oldest },
+        seq - if is_continued { after } else { oldest },
+    )?;
     let is_whole = !is_continued || news.iter().any(touches_every_trial);
     if is_whole && is_continued {
         news = store.records(oldest, seq - oldest)?;
     }
-    let changed: BTreeSet<TrialId> =
-        if is_whole { (1..=study.trials.len()).collect() } else { news.iter().flat_map(named_trials).collect() };
-    let front = if study.spec.objectives.len() > 1 { study.front() } else { Vec::new() };
+    let changed: BTreeSet<TrialId> = if is_whole {
+        (1..=study.trials.len()).collect()
+    } else {
+        news.iter().flat_map(named_trials).collect()
+    };
+    let front = if study.spec.objectives.len() > 1 {
+        study.front()
+    } else {
+        Vec::new()
+    };
     let mut view = json!({
         "seq": seq,
         "now": platform::now(),
@@ -35,15 +44,24 @@ pub fn view(store: &mut Store, after: u64) -> Result<Value> {
         "front": front.iter().map(|trial| trial.id).collect::<Value>(),
         "journal": news.iter().filter(|record| is_about_the_agent(record)).map(Record::view).collect::<Value>(),
     });
-    view["trials"] = changed.into_iter().map(|trial| row(study, &study.trials[trial - 1])).collect();
+    view["trials"] = changed
+        .into_iter()
+        .map(|trial| row(study, &study.trials[trial - 1]))
+        .collect();
     Ok(view)
 }
 
 fn row(study: &Study, trial: &Trial) -> Value {
     let span = |attempt: &Attempt| {
-        let seconds = attempt.outcome.as_ref().map(|outcome| outcome.seconds).filter(|&seconds| seconds > 0.0);
+        let seconds = attempt
+            .outcome
+            .as_ref()
+            .map(|outcome| outcome.seconds)
+            .filter(|&seconds| seconds > 0.0);
         // Its own run time leaves out any wait in a queue.
-        let measured = seconds.zip(attempt.ended_at).map(|(seconds, end)| end.saturating_sub((seconds * 1e3) as u64));
+        let measured = seconds
+            .zip(attempt.ended_at)
+            .map(|(seconds, end)| end.saturating_sub((seconds * 1e3) as u64));
         Some(json!([
             attempt.slot,
             attempt.confirmed_at?.max(measured.unwrap_or(0)),
@@ -59,13 +77,17 @@ fn row(study: &Study, trial: &Trial) -> Value {
 fn touches_every_trial(record: &Record) -> bool {
     matches!(
         record.event,
-        Event::Edited { edit: Edit::Space { .. } | Edit::Rules(_) | Edit::Constraints(_), .. }
-            | Event::SetupFailed { .. }
+        Event::Edited {
+            edit: Edit::Space { .. } | Edit::Rules(_) | Edit::Constraints(_),
+            ..
+        } | Event::SetupFailed { .. }
     )
 }
 
 fn named_trials(record: &Record) -> Option<TrialId> {
-    record.view()["trial"].as_u64().map(|trial| trial as TrialId)
+    record.view()["trial"]
+        .as_u64()
+        .map(|trial| trial as TrialId)
 }
 
 fn is_about_the_agent(record: &Record) -> bool {
@@ -76,6 +98,9 @@ fn is_about_the_agent(record: &Record) -> bool {
             | Answered { .. }
             | Consulted { .. }
             | Reopened { .. }
-            | Opened(Opening { source: Source::Agent, .. })
+            | Opened(Opening {
+                source: Source::Agent,
+                ..
+            })
     )
 }

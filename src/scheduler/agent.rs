@@ -32,11 +32,18 @@ pub(super) struct Agent {
 impl Scheduler {
     pub(super) fn turn_ended(&mut self, draft: &mut Draft, turn: Turn, end: TurnEnd) {
         let agent = &mut self.agent;
-        if agent.thinking.take_if(|(current, _)| *current == turn).is_none() {
+        if agent
+            .thinking
+            .take_if(|(current, _)| *current == turn)
+            .is_none()
+        {
             return;
         }
         let was_tried = std::mem::replace(&mut agent.is_tried, true);
-        let (pause, was_down) = (agent.outage.map_or(Duration::ZERO, |outage| outage.1), agent.outage.take().is_some());
+        let (pause, was_down) = (
+            agent.outage.map_or(Duration::ZERO, |outage| outage.1),
+            agent.outage.take().is_some(),
+        );
         agent.has_passed |= end != TurnEnd::Done && turn.slots > 0;
         let trouble = match end {
             TurnEnd::Refused(cause) if !was_tried => return self.broken = Some(cause),
@@ -44,7 +51,11 @@ impl Scheduler {
             TurnEnd::Failed(cause) if turn.wake != Wake::Instruction => Some(cause),
             // An instruction stays open, so asking again at once would be a loop.
             TurnEnd::Down(cause) | TurnEnd::Refused(cause) | TurnEnd::Failed(cause) => {
-                let floor = if turn.wake == Wake::Instruction { 30 } else { 1 };
+                let floor = if turn.wake == Wake::Instruction {
+                    30
+                } else {
+                    1
+                };
                 let pause = (2 * pause).clamp(Duration::from_secs(floor), LONGEST_REST);
                 agent.outage = Some((self.now + pause, pause));
                 Some(cause)
@@ -52,31 +63,54 @@ impl Scheduler {
         };
         agent.has_failed = trouble.is_some();
         if turn.wake != Wake::Check || was_down != trouble.is_some() {
-            draft.record(Event::Deliberated { wake: turn.wake.name().into(), trouble });
+            draft.record(Event::Deliberated {
+                wake: turn.wake.name().into(),
+                trouble,
+            });
         }
     }
 
     /// Starts a turn if one is due. Returns whether the engine may fill the `free` slots.
-    pub(super) fn consult(&mut self, draft: &mut Draft, free: usize, pins: &Config, is_over: bool) -> bool {
+    pub(super) fn consult(
+        &mut self,
+        draft: &mut Draft,
+        free: usize,
+        pins: &Config,
+        is_over: bool,
+    ) -> bool {
         if let Some((turn, since)) = self.agent.thinking.clone() {
             if self.now <= since + self.policy.deadline + OVERRUN {
                 return turn.wake == Wake::Check && self.agent.is_tried;
             }
-            self.turn_ended(draft, turn, TurnEnd::Down("the agent missed its deadline".into()));
+            self.turn_ended(
+                draft,
+                turn,
+                TurnEnd::Down("the agent missed its deadline".into()),
+            );
         }
-        let Some(charter) = draft.funded_agent().filter(|_| self.broken.is_none()) else { return true };
+        let Some(charter) = draft.funded_agent().filter(|_| self.broken.is_none()) else {
+            return true;
+        };
         let agent = &mut self.agent;
-        let needs_report = draft.steering.report.as_ref().is_none_or(|report| report.1 < draft.arrivals.len());
+        let needs_report = draft
+            .steering
+            .report
+            .as_ref()
+            .is_none_or(|report| report.1 < draft.arrivals.len());
         let wake = match agent.outage {
             Some((until, _)) => (self.now >= until && !is_over).then_some(Wake::Check),
             None if draft.open_instructions().next().is_some() && charter.role != Role::Direct => {
                 Some(Wake::Instruction)
             }
             None if is_over => {
-                let can_report = needs_report && charter.role != Role::Direct && !draft.arrivals.is_empty();
-                (can_report && !std::mem::replace(&mut agent.has_tried_report, true)).then_some(Wake::Report)
+                let can_report =
+                    needs_report && charter.role != Role::Direct && !draft.arrivals.is_empty();
+                (can_report && !std::mem::replace(&mut agent.has_tried_report, true))
+                    .then_some(Wake::Report)
             }
-            None if free > 0 && !agent.has_passed => due(draft, charter).or((!agent.is_tried).then_some(Wake::Check)),
+            None if free > 0 && !agent.has_passed => {
+                due(draft, charter).or((!agent.is_tried).then_some(Wake::Check))
+            }
             None => (!agent.is_tried).then_some(Wake::Check),
         };
         let Some(wake) = wake else { return true };
@@ -89,7 +123,12 @@ impl Scheduler {
             _ => free,
         };
         agent.turns += 1;
-        let turn = Turn { number: agent.turns, wake, slots, pins: pins.clone() };
+        let turn = Turn {
+            number: agent.turns,
+            wake,
+            slots,
+            pins: pins.clone(),
+        };
         agent.thinking = Some((turn.clone(), self.now));
         self.effects.push(Effect::Wake(turn));
         wake == Wake::Check && agent.is_tried
@@ -102,12 +141,19 @@ impl Scheduler {
 
     /// Whether the run has to wait for a turn before it ends.
     pub(super) fn is_deliberating(&self) -> bool {
-        self.agent.thinking.as_ref().is_some_and(|(turn, _)| turn.wake != Wake::Check || !self.agent.is_tried)
+        self.agent
+            .thinking
+            .as_ref()
+            .is_some_and(|(turn, _)| turn.wake != Wake::Check || !self.agent.is_tried)
     }
 }
 
 fn commits(study: &Study) -> usize {
-    study.trials.iter().filter(|trial| trial.source == Source::Agent && trial.costs_budget()).count()
+    study
+        .trials
+        .iter()
+        .filter(|trial| trial.source == Source::Agent && trial.costs_budget())
+        .count()
 }
 
 /// Why the agent should decide about a free slot, if it should.
@@ -125,7 +171,11 @@ fn due(study: &Study, charter: &Charter) -> Option<Wake> {
         _ if !steering.has_handed_off && commits(study) < charter.opening => Some(Wake::Opening),
         Role::Handoff => None,
         Role::Adaptive if news < FAILURE_RUN => None,
-        Role::Adaptive if recent().take(FAILURE_RUN).all(|trial| trial.status == Status::Failed) => {
+        Role::Adaptive
+            if recent()
+                .take(FAILURE_RUN)
+                .all(|trial| trial.status == Status::Failed) =>
+        {
             Some(Wake::Failures)
         }
         Role::Adaptive if recent().any(|trial| trial.is_surprising()) => Some(Wake::Surprise),
@@ -141,13 +191,17 @@ pub(super) fn reopen_if_stalled(draft: &mut Draft) {
     if draft.spec.focus.is_empty() || narrowed < REVIEW {
         return;
     }
-    let allowance = draft.spec.budget.map_or(usize::MAX, |budget| (budget as usize / 5).max(draft.patience()));
+    let allowance = draft.spec.budget.map_or(usize::MAX, |budget| {
+        (budget as usize / 5).max(draft.patience())
+    });
     if narrowed >= allowance || draft.stalled_for(STALL_MARGIN) >= REVIEW {
         reopen(draft);
     }
 }
 
 pub(super) fn reopen(draft: &mut Draft) {
-    draft.record(Event::Reopened { bounds: draft.spec.focus.clone() });
+    draft.record(Event::Reopened {
+        bounds: draft.spec.focus.clone(),
+    });
     draft.edit(Edit::Focus(Default::default()), Source::Engine);
 }

@@ -16,24 +16,39 @@ impl Scheduler {
     /// Tells the oracle of each unfinished attempt, and then starts or aborts it as the study demands.
     pub(super) fn tend_attempts(&mut self, draft: &mut Draft) {
         self.cancel_out_of_bounds(draft);
-        let unfinished = draft.attempts().filter(|(_, attempt)| attempt.phase != Phase::Ended);
-        let jobs: Vec<_> = unfinished.map(|(trial, attempt)| (draft.job(trial, attempt), attempt.clone())).collect();
+        let unfinished = draft
+            .attempts()
+            .filter(|(_, attempt)| attempt.phase != Phase::Ended);
+        let jobs: Vec<_> = unfinished
+            .map(|(trial, attempt)| (draft.job(trial, attempt), attempt.clone()))
+            .collect();
         for (mut job, attempt) in jobs {
             if !self.contacts.contains_key(&job.attempt) {
-                self.contacts.insert(job.attempt.clone(), Contact { heard: self.now, ..Contact::default() });
+                self.contacts.insert(
+                    job.attempt.clone(),
+                    Contact {
+                        heard: self.now,
+                        ..Contact::default()
+                    },
+                );
                 self.order(Order::Offer(job.clone()));
             }
             let contact = self.contacts.get_mut(&job.attempt).expect("just inserted");
             let is_unstarted = contact.is_ready || attempt.phase == Phase::Offered;
             let is_ending = draft.mode == Mode::Stopped || self.broken.is_some();
-            if is_unwanted(&draft.trials[job.trial - 1], is_unstarted) || (is_unstarted && is_ending) {
+            if is_unwanted(&draft.trials[job.trial - 1], is_unstarted)
+                || (is_unstarted && is_ending)
+            {
                 if !std::mem::replace(&mut contact.is_aborted, true) {
                     self.order(Order::Abort(job));
                 }
             } else if contact.is_ready && !contact.is_aborted && draft.may_start() {
                 contact.is_ready = false;
                 if !std::mem::replace(&mut job.confirmed, true) {
-                    draft.record(Event::Confirmed { trial: job.trial, attempt: job.attempt.clone() });
+                    draft.record(Event::Confirmed {
+                        trial: job.trial,
+                        attempt: job.attempt.clone(),
+                    });
                 }
                 self.order(Order::Start(job));
             }
@@ -44,15 +59,21 @@ impl Scheduler {
     fn cancel_out_of_bounds(&self, draft: &mut Draft) {
         let is_unstarted = |attempt: &Attempt| {
             let is_waiting = |contact: &Contact| contact.is_ready || contact.is_queued;
-            attempt.phase != Phase::Running || self.contacts.get(&attempt.id).is_some_and(is_waiting)
+            attempt.phase != Phase::Running
+                || self.contacts.get(&attempt.id).is_some_and(is_waiting)
         };
         let waiting = draft
             .with_status(Status::Pending)
             .filter(|trial| trial.dispatch && trial.attempts.iter().all(is_unstarted));
-        let objections: Vec<_> =
-            waiting.filter_map(|trial| Some((trial.id, draft.spec.objection(&trial.config)?))).collect();
+        let objections: Vec<_> = waiting
+            .filter_map(|trial| Some((trial.id, draft.spec.objection(&trial.config)?)))
+            .collect();
         for (trial, objection) in objections {
-            draft.mark(trial, Status::Cancelled, format!("the study changed before it started: {objection}"));
+            draft.mark(
+                trial,
+                Status::Cancelled,
+                format!("the study changed before it started: {objection}"),
+            );
         }
     }
 
@@ -68,7 +89,9 @@ impl Scheduler {
         }
         self.engine = Engine::Free;
         match answer {
-            Err(error) if question.modelless => self.broken = Some(format!("the engine failed: {error}")),
+            Err(error) if question.modelless => {
+                self.broken = Some(format!("the engine failed: {error}"))
+            }
             Err(error) => {
                 draft.record(Event::Noted {
                     note: format!("the model failed, so the next points fill the space: {error}"),
@@ -78,19 +101,29 @@ impl Scheduler {
             Ok(_) if question.basis != draft.basis() || !may_dispatch => {}
             // It would be cancelled and proposed again for ever.
             Ok(proposals)
-                if let Some(objection) =
-                    proposals.points.iter().find_map(|point| draft.spec.objection(&point.config)) =>
+                if let Some(objection) = proposals
+                    .points
+                    .iter()
+                    .find_map(|point| draft.spec.objection(&point.config)) =>
             {
-                self.broken = Some(format!("the engine proposed a point that must not run: {objection}"))
+                self.broken = Some(format!(
+                    "the engine proposed a point that must not run: {objection}"
+                ))
             }
             Ok(proposals) if !proposals.points.is_empty() => {
-                let room = self.free_slots(draft).len().saturating_sub(queue(draft).len());
+                let room = self
+                    .free_slots(draft)
+                    .len()
+                    .saturating_sub(queue(draft).len());
                 self.agent.has_passed = false;
                 draft.open_proposals(proposals, room, true);
             }
-            Ok(_) if question.pins.is_empty() && !draft.spec.focus.is_empty() => super::agent::reopen(draft),
+            Ok(_) if question.pins.is_empty() && !draft.spec.focus.is_empty() => {
+                super::agent::reopen(draft)
+            }
             Ok(_) => {
-                self.exhausted.retain(|earlier| earlier.basis == question.basis);
+                self.exhausted
+                    .retain(|earlier| earlier.basis == question.basis);
                 self.exhausted.push(question);
             }
         }
@@ -100,14 +133,19 @@ impl Scheduler {
     fn place(&mut self, draft: &mut Draft) -> Vec<String> {
         let mut free = self.free_slots(draft);
         for trial in queue(draft) {
-            let suitable = free.iter().enumerate().map(|(index, slot)| (index, self.vacancy(draft, slot)));
+            let suitable = free
+                .iter()
+                .enumerate()
+                .map(|(index, slot)| (index, self.vacancy(draft, slot)));
             let suitable = suitable.filter(|(_, vacancy)| vacancy.suits(&draft.trials[trial - 1]));
             // After a stop, a vial is still where it was. Joining a running group leaves the empty ones for other settings.
-            let former =
-                draft.trials[trial - 1].attempts.last().filter(|last| last.ending() == Some(&Ending::Withdrawn));
+            let former = draft.trials[trial - 1]
+                .attempts
+                .last()
+                .filter(|last| last.ending() == Some(&Ending::Withdrawn));
             let has_moved = |index: usize| former.is_some_and(|former| former.slot != free[index]);
-            let Some((index, vacancy)) =
-                suitable.min_by_key(|(index, vacancy)| (has_moved(*index), vacancy.round.is_none()))
+            let Some((index, vacancy)) = suitable
+                .min_by_key(|(index, vacancy)| (has_moved(*index), vacancy.round.is_none()))
             else {
                 // Refills would keep it waiting, so the groups drain.
                 return Vec::new();
@@ -116,7 +154,12 @@ impl Scheduler {
             // A trial that awaits approval keeps its slot from being filled again.
             if !draft.awaits_approval(&draft.trials[trial - 1]) {
                 let attempt = format!("{:016x}", self.ids.random::<u64>());
-                draft.record(Event::Offered { trial, attempt, slot, round: vacancy.round });
+                draft.record(Event::Offered {
+                    trial,
+                    attempt,
+                    slot,
+                    round: vacancy.round,
+                });
             }
         }
         free
@@ -126,23 +169,42 @@ impl Scheduler {
         if let Engine::Asked { question, since } = &self.engine
             && self.now > *since + ENGINE_DEADLINE
         {
-            self.accept(draft, question.clone(), Err("it missed its deadline".into()), may_dispatch);
+            self.accept(
+                draft,
+                question.clone(),
+                Err("it missed its deadline".into()),
+                may_dispatch,
+            );
         }
-        let free = if may_dispatch { self.place(draft) } else { Vec::new() };
+        let free = if may_dispatch {
+            self.place(draft)
+        } else {
+            Vec::new()
+        };
         self.tend_attempts(draft);
 
         // One group is served at a time. Without shared settings, all slots are one.
-        let is_exhausted =
-            |pins: &Config| self.exhausted.iter().any(|asked| asked.basis == draft.basis() && asked.pins == *pins);
-        let mut vacancies = free.iter().map(|slot| (self.group(draft, slot), self.vacancy(draft, slot)));
-        let (group, vacancy) =
-            vacancies.find(|(_, vacancy)| vacancy.room > 0 && !is_exhausted(&vacancy.pins)).unwrap_or_default();
+        let is_exhausted = |pins: &Config| {
+            self.exhausted
+                .iter()
+                .any(|asked| asked.basis == draft.basis() && asked.pins == *pins)
+        };
+        let mut vacancies = free
+            .iter()
+            .map(|slot| (self.group(draft, slot), self.vacancy(draft, slot)));
+        let (group, vacancy) = vacancies
+            .find(|(_, vacancy)| vacancy.room > 0 && !is_exhausted(&vacancy.pins))
+            .unwrap_or_default();
         let room = if matches!(self.engine, Engine::Asked { .. }) {
             0
         } else {
             (vacancy.room as u64).min(draft.budget_left()) as usize
         };
-        let count = free.iter().filter(|slot| self.group(draft, slot) == group).count().min(room);
+        let count = free
+            .iter()
+            .filter(|slot| self.group(draft, slot) == group)
+            .count()
+            .min(room);
         let end = self.ending(draft, is_exhausted(&Config::new()));
         if self.consult(draft, count, &vacancy.pins, end.is_some()) && count > 0 {
             let question = Question {
@@ -151,10 +213,14 @@ impl Scheduler {
                 basis: draft.basis(),
                 modelless: matches!(self.engine, Engine::Failed),
             };
-            self.engine = Engine::Asked { question: question.clone(), since: self.now };
+            self.engine = Engine::Asked {
+                question: question.clone(),
+                since: self.now,
+            };
             self.effects.push(Effect::Ask(question));
         }
-        self.effects.extend(end.filter(|_| !self.is_deliberating()).map(Effect::Finish));
+        self.effects
+            .extend(end.filter(|_| !self.is_deliberating()).map(Effect::Finish));
     }
 
     fn ending(&self, study: &Study, is_exhausted: bool) -> Option<End> {
@@ -169,21 +235,36 @@ impl Scheduler {
     }
 
     fn free_slots(&self, study: &Study) -> Vec<String> {
-        let busy: HashSet<&String> =
-            study.live().filter(|(_, attempt)| attempt.holds_slot()).map(|(_, attempt)| &attempt.slot).collect();
-        let idle =
-            self.slots.iter().filter(|(_, slot)| slot.is_idle && !self.is_silent(slot.heard)).map(|(name, _)| name);
-        idle.filter(|name| !busy.contains(name) && !study.holds.contains_key(*name)).cloned().collect()
+        let busy: HashSet<&String> = study
+            .live()
+            .filter(|(_, attempt)| attempt.holds_slot())
+            .map(|(_, attempt)| &attempt.slot)
+            .collect();
+        let idle = self
+            .slots
+            .iter()
+            .filter(|(_, slot)| slot.is_idle && !self.is_silent(slot.heard))
+            .map(|(name, _)| name);
+        idle.filter(|name| !busy.contains(name) && !study.holds.contains_key(*name))
+            .cloned()
+            .collect()
     }
 }
 
 /// The trials that wait for a slot, oldest first, as far as the budget lets them start.
 fn queue(study: &Study) -> Vec<TrialId> {
-    let (retries, new): (Vec<&Trial>, Vec<&Trial>) =
-        study.trials.iter().filter(|trial| trial.is_queued()).partition(|trial| trial.starts() > 0);
-    let room =
-        study.spec.budget.map_or(usize::MAX, |budget| budget.saturating_sub(study.spent() - new.len() as u64) as usize);
-    let mut queue: Vec<&Trial> = retries.into_iter().chain(new.into_iter().take(room)).collect();
+    let (retries, new): (Vec<&Trial>, Vec<&Trial>) = study
+        .trials
+        .iter()
+        .filter(|trial| trial.is_queued())
+        .partition(|trial| trial.starts() > 0);
+    let room = study.spec.budget.map_or(usize::MAX, |budget| {
+        budget.saturating_sub(study.spent() - new.len() as u64) as usize
+    });
+    let mut queue: Vec<&Trial> = retries
+        .into_iter()
+        .chain(new.into_iter().take(room))
+        .collect();
     queue.sort_by_key(|trial| study.awaits_approval(trial));
     queue.into_iter().map(|trial| trial.id).collect()
 }

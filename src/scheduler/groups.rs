@@ -19,23 +19,44 @@ pub(super) struct Vacancy {
 
 impl Vacancy {
     pub fn suits(&self, trial: &Trial) -> bool {
-        self.room > 0 && self.pins.iter().all(|(name, value)| trial.config[name] == *value)
+        self.room > 0
+            && self
+                .pins
+                .iter()
+                .all(|(name, value)| trial.config[name] == *value)
     }
 }
 
 impl Scheduler {
     /// Slots that neither the campaign nor their worker puts in a group are one group together.
     pub(super) fn group<'a>(&'a self, study: &'a Study, slot: &str) -> Option<&'a str> {
-        let listed =
-            study.spec.shared.as_ref()?.groups.iter().find(|(_, slots)| slots.iter().any(|member| member == slot));
-        Some(listed.map(|(name, _)| name).or(self.groups.get(slot)).map_or("", String::as_str))
+        let listed = study
+            .spec
+            .shared
+            .as_ref()?
+            .groups
+            .iter()
+            .find(|(_, slots)| slots.iter().any(|member| member == slot));
+        Some(
+            listed
+                .map(|(name, _)| name)
+                .or(self.groups.get(slot))
+                .map_or("", String::as_str),
+        )
     }
 
     pub(super) fn vacancy(&self, study: &Study, slot: &str) -> Vacancy {
         let (Some(shared), group) = (&study.spec.shared, self.group(study, slot)) else {
-            return Vacancy { room: usize::MAX, ..Vacancy::default() };
+            return Vacancy {
+                room: usize::MAX,
+                ..Vacancy::default()
+            };
         };
-        let size = self.slots.keys().filter(|other| self.group(study, other) == group).count();
+        let size = self
+            .slots
+            .keys()
+            .filter(|other| self.group(study, other) == group)
+            .count();
         let hold = shared.hold.unwrap_or(2 * size);
         // A silent member may still be running, and a worker not yet heard from may be a member.
         let is_member = |other: &String| {
@@ -47,11 +68,31 @@ impl Scheduler {
                 && !attempt.released
                 && is_member(&attempt.slot)
         });
-        let Some((trial, attempt)) = running.next() else { return Vacancy { room: hold, ..Vacancy::default() } };
-        let used = study.attempts().filter(|(_, other)| other.round == attempt.round).count();
-        let pins = shared.parameters.iter().map(|name| (name.clone(), trial.config[name].clone())).collect();
+        let Some((trial, attempt)) = running.next() else {
+            return Vacancy {
+                room: hold,
+                ..Vacancy::default()
+            };
+        };
+        let used = study
+            .attempts()
+            .filter(|(_, other)| other.round == attempt.round)
+            .count();
+        let pins = shared
+            .parameters
+            .iter()
+            .map(|name| (name.clone(), trial.config[name].clone()))
+            .collect();
         // A round cannot end while a member is silent, so its others keep working at that setting.
-        let room = if attempt.phase == Phase::Silent { hold } else { hold.saturating_sub(used) };
-        Vacancy { pins, round: Some(attempt.round.clone()), room }
+        let room = if attempt.phase == Phase::Silent {
+            hold
+        } else {
+            hold.saturating_sub(used)
+        };
+        Vacancy {
+            pins,
+            round: Some(attempt.round.clone()),
+            room,
+        }
     }
 }

@@ -19,7 +19,9 @@ use std::time::Duration;
 
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 
-pub use protocol::{Effect, End, Input, Order, Policy, Question, Report, Slots, Snapshot, Turn, TurnEnd, Wake};
+pub use protocol::{
+    Effect, End, Input, Order, Policy, Question, Report, Slots, Snapshot, Turn, TurnEnd, Wake,
+};
 
 use crate::study::{AttemptId, Draft, Presence, Study};
 
@@ -71,9 +73,22 @@ enum Engine {
 impl Scheduler {
     /// `entropy` seeds the attempts' ids, and must differ from run to run.
     pub fn new(policy: Policy, entropy: u64) -> Self {
-        let count = if let Slots::Fixed(count) = policy.slots { count } else { 0 };
-        let slots =
-            (1..=count).map(|number| (number.to_string(), Slot { heard: Duration::ZERO, is_idle: true })).collect();
+        let count = if let Slots::Fixed(count) = policy.slots {
+            count
+        } else {
+            0
+        };
+        let slots = (1..=count)
+            .map(|number| {
+                (
+                    number.to_string(),
+                    Slot {
+                        heard: Duration::ZERO,
+                        is_idle: true,
+                    },
+                )
+            })
+            .collect();
 
         Self {
             policy,
@@ -118,26 +133,46 @@ impl Scheduler {
 
     /// What only the running scheduler knows of each slot.
     pub fn presence(&self, study: &Study) -> BTreeMap<String, Presence> {
-        let presence = |slot: &Slot| if self.is_silent(slot.heard) { Presence::Silent } else { Presence::Present };
-        let mut all: BTreeMap<_, _> = self.slots.iter().map(|(name, slot)| (name.clone(), presence(slot))).collect();
-        let queued =
-            study.live().filter(|(_, attempt)| self.contacts.get(&attempt.id).is_some_and(|contact| contact.is_queued));
+        let presence = |slot: &Slot| {
+            if self.is_silent(slot.heard) {
+                Presence::Silent
+            } else {
+                Presence::Present
+            }
+        };
+        let mut all: BTreeMap<_, _> = self
+            .slots
+            .iter()
+            .map(|(name, slot)| (name.clone(), presence(slot)))
+            .collect();
+        let queued = study.live().filter(|(_, attempt)| {
+            self.contacts
+                .get(&attempt.id)
+                .is_some_and(|contact| contact.is_queued)
+        });
         all.extend(queued.map(|(_, attempt)| (attempt.slot.clone(), Presence::Queued)));
         all
     }
 
     fn is_silent(&self, heard: Duration) -> bool {
-        self.is_linked && matches!(self.policy.slots, Slots::Announced { silence } if self.now > heard + silence)
+        self.is_linked
+            && matches!(self.policy.slots, Slots::Announced { silence } if self.now > heard + silence)
     }
 
     fn forgive_silence(&mut self, now: Duration) {
-        let silent: Vec<bool> = self.slots.values().map(|slot| self.is_silent(slot.heard)).collect();
+        let silent: Vec<bool> = self
+            .slots
+            .values()
+            .map(|slot| self.is_silent(slot.heard))
+            .collect();
         self.slots
             .values_mut()
             .zip(silent)
             .filter(|(_, was_silent)| !was_silent)
             .for_each(|(slot, _)| slot.heard = now);
-        self.contacts.values_mut().for_each(|contact| contact.heard = now);
+        self.contacts
+            .values_mut()
+            .for_each(|contact| contact.heard = now);
     }
 
     fn order(&mut self, order: Order) {

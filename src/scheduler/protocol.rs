@@ -89,15 +89,27 @@ pub enum Report {
 
 impl Report {
     pub fn ready(job: &Job) -> Self {
-        Self::Ready { trial: job.trial, attempt: job.attempt.clone() }
+        Self::Ready {
+            trial: job.trial,
+            attempt: job.attempt.clone(),
+        }
     }
 
     pub fn running(job: &Job, queued: bool, progress: Option<Progress>) -> Self {
-        Self::Running { trial: job.trial, attempt: job.attempt.clone(), queued, progress: progress.map(Box::new) }
+        Self::Running {
+            trial: job.trial,
+            attempt: job.attempt.clone(),
+            queued,
+            progress: progress.map(Box::new),
+        }
     }
 
     pub fn ended(job: &Job, outcome: impl Into<Outcome>) -> Self {
-        Self::Ended { trial: job.trial, attempt: job.attempt.clone(), outcome: outcome.into() }
+        Self::Ended {
+            trial: job.trial,
+            attempt: job.attempt.clone(),
+            outcome: outcome.into(),
+        }
     }
 }
 
@@ -125,14 +137,20 @@ impl Question {
         if self.modelless {
             task.settings.acqf = Some(Acqf::Sobol);
         }
-        Snapshot { question: self, task, region: study.spec.focused() }
+        Snapshot {
+            question: self,
+            task,
+            region: study.spec.focused(),
+        }
     }
 }
 
 impl Snapshot {
     pub fn answer(self, fitter: Fitter) -> anyhow::Result<Proposals> {
         // Settings that the bounds have since left behind take no refill.
-        let Ok(region) = self.region.pinned(&self.question.pins) else { return Ok(Proposals::default()) };
+        let Ok(region) = self.region.pinned(&self.question.pins) else {
+            return Ok(Proposals::default());
+        };
         propose(self.task, &region, self.question.count, fitter)
     }
 }

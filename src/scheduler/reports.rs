@@ -3,7 +3,9 @@
 use super::progress::absorb;
 use super::{Contact, Order, Report, Scheduler, Slot, Slots};
 use crate::space::listed;
-use crate::study::{Attempt, Draft, Ending, Event, Hold, Job, Outcome, Phase, Status, Study, TrialId};
+use crate::study::{
+    Attempt, Draft, Ending, Event, Hold, Job, Outcome, Phase, Status, Study, TrialId,
+};
 
 /// How often a repeatable oracle may start one trial.
 const MAX_STARTS: usize = 3;
@@ -15,26 +17,59 @@ impl Scheduler {
         match report {
             Report::Idle { slot } => {
                 // It has not got the offer, if there is one. Offering again is harmless.
-                let offered =
-                    draft.live().filter(|(_, attempt)| attempt.slot == slot && attempt.phase == Phase::Offered);
-                offered.for_each(|(trial, attempt)| self.order(Order::Offer(draft.job(trial, attempt))));
-                self.slots.insert(slot, Slot { heard: self.now, is_idle: true });
+                let offered = draft
+                    .live()
+                    .filter(|(_, attempt)| attempt.slot == slot && attempt.phase == Phase::Offered);
+                offered.for_each(|(trial, attempt)| {
+                    self.order(Order::Offer(draft.job(trial, attempt)))
+                });
+                self.slots.insert(
+                    slot,
+                    Slot {
+                        heard: self.now,
+                        is_idle: true,
+                    },
+                );
             }
             Report::Grouped { slot, group } => drop(self.groups.insert(slot, group)),
             Report::Left { slot } => drop(self.slots.remove(&slot)),
-            Report::Ready { trial, attempt } => {
-                self.sign_of_life(draft, trial, &attempt, Contact { is_ready: true, ..Contact::default() })
-            }
-            Report::Running { trial, attempt, queued, progress } => {
-                self.sign_of_life(draft, trial, &attempt, Contact { is_queued: queued, ..Contact::default() });
-                if let (Some(progress), Some(known)) =
-                    (progress, find(draft, trial, &attempt).filter(|known| known.is_live()))
-                {
+            Report::Ready { trial, attempt } => self.sign_of_life(
+                draft,
+                trial,
+                &attempt,
+                Contact {
+                    is_ready: true,
+                    ..Contact::default()
+                },
+            ),
+            Report::Running {
+                trial,
+                attempt,
+                queued,
+                progress,
+            } => {
+                self.sign_of_life(
+                    draft,
+                    trial,
+                    &attempt,
+                    Contact {
+                        is_queued: queued,
+                        ..Contact::default()
+                    },
+                );
+                if let (Some(progress), Some(known)) = (
+                    progress,
+                    find(draft, trial, &attempt).filter(|known| known.is_live()),
+                ) {
                     let job = draft.job(&draft.trials[trial - 1], known);
                     absorb(draft, &job, *progress, true);
                 }
             }
-            Report::Ended { trial, attempt, outcome } => {
+            Report::Ended {
+                trial,
+                attempt,
+                outcome,
+            } => {
                 if let Some(job) = self.identify(draft, trial, &attempt) {
                     self.end(draft, &job, outcome);
                     self.order(Order::Stored(job));
@@ -46,61 +81,99 @@ impl Scheduler {
             }
             Report::Unlinked(note) => {
                 self.is_linked = false;
-                self.slots.values_mut().for_each(|slot| slot.is_idle = false);
+                self.slots
+                    .values_mut()
+                    .for_each(|slot| slot.is_idle = false);
                 draft.record(Event::Noted { note });
             }
             Report::Note(note) => draft.record(Event::Noted { note }),
-            Report::Broken(cause) => self.effects.push(super::Effect::Finish(super::End::Broken(cause))),
+            Report::Broken(cause) => self
+                .effects
+                .push(super::Effect::Finish(super::End::Broken(cause))),
         }
     }
 
     /// The job that a report is about, whose slot is thereby known to be alive and busy.
     fn identify(&mut self, draft: &mut Draft, trial: TrialId, id: &str) -> Option<Job> {
-        let Some((job, released)) =
-            find(draft, trial, id).map(|attempt| (draft.job(&draft.trials[trial - 1], attempt), attempt.released))
-        else {
+        let Some((job, released)) = find(draft, trial, id).map(|attempt| {
+            (
+                draft.job(&draft.trials[trial - 1], attempt),
+                attempt.released,
+            )
+        }) else {
             draft.record(Event::Noted {
                 note: format!("set aside a report of an unknown attempt {id} at trial {trial}"),
             });
             return None;
         };
         if matches!(self.policy.slots, Slots::Announced { .. }) && !released {
-            self.slots.insert(job.slot.clone(), Slot { heard: self.now, is_idle: false });
+            self.slots.insert(
+                job.slot.clone(),
+                Slot {
+                    heard: self.now,
+                    is_idle: false,
+                },
+            );
         }
         Some(job)
     }
 
     fn sign_of_life(&mut self, draft: &mut Draft, trial: TrialId, id: &str, contact: Contact) {
-        let Some(job) = self.identify(draft, trial, id) else { return };
+        let Some(job) = self.identify(draft, trial, id) else {
+            return;
+        };
         match find(draft, trial, id).map(|attempt| attempt.phase) {
             Some(Phase::Ended) => return self.order(Order::Abort(job)),
             Some(Phase::Silent) => {
-                draft.record(Event::Recovered { trial, attempt: job.attempt.clone() });
+                draft.record(Event::Recovered {
+                    trial,
+                    attempt: job.attempt.clone(),
+                });
                 if draft.trials[trial - 1].status == Status::InDoubt {
-                    draft.record(Event::Marked { trial, status: Status::Pending, cause: None });
+                    draft.record(Event::Marked {
+                        trial,
+                        status: Status::Pending,
+                        cause: None,
+                    });
                 }
                 end_hold(draft, &job);
             }
             _ => {}
         }
         // Forgetting an abort has it sent again, in case the first was lost.
-        self.contacts.insert(job.attempt, Contact { heard: self.now, ..contact });
+        self.contacts.insert(
+            job.attempt,
+            Contact {
+                heard: self.now,
+                ..contact
+            },
+        );
     }
 
     pub(super) fn notice_silence(&mut self, draft: &mut Draft) {
-        let is_silent =
-            |attempt: &Attempt| self.contacts.get(&attempt.id).is_some_and(|contact| self.is_silent(contact.heard));
+        let is_silent = |attempt: &Attempt| {
+            self.contacts
+                .get(&attempt.id)
+                .is_some_and(|contact| self.is_silent(contact.heard))
+        };
         let silent = draft.live().filter(|(_, attempt)| is_silent(attempt));
-        for job in silent.map(|(trial, attempt)| draft.job(trial, attempt)).collect::<Vec<_>>() {
+        for job in silent
+            .map(|(trial, attempt)| draft.job(trial, attempt))
+            .collect::<Vec<_>>()
+        {
             if !job.confirmed {
                 // It cannot start without a confirmation, so another slot may safely have the trial.
                 self.end(draft, &job, Ending::Withdrawn.into());
                 continue;
             }
-            draft.record(Event::Doubted { trial: job.trial, attempt: job.attempt.clone() });
+            draft.record(Event::Doubted {
+                trial: job.trial,
+                attempt: job.attempt.clone(),
+            });
             let cause = format!("{} fell silent while it ran trial {}", job.slot, job.trial);
             self.retry_or(draft, job.trial, Status::InDoubt, &cause);
-            if !self.policy.repeatable && find(draft, job.trial, &job.attempt).is_some_and(|attempt| !attempt.released)
+            if !self.policy.repeatable
+                && find(draft, job.trial, &job.attempt).is_some_and(|attempt| !attempt.released)
             {
                 hold(draft, &job.slot, cause, Some(job.attempt));
             }
@@ -112,25 +185,43 @@ impl Scheduler {
         self.contacts.remove(&job.attempt);
         if let Some(mut progress) = outcome.progress.take() {
             if let Ending::Measured { metrics } = &mut outcome.ending {
-                *metrics = progress.metrics.drain(..).chain(metrics.drain(..)).collect();
+                *metrics = progress
+                    .metrics
+                    .drain(..)
+                    .chain(metrics.drain(..))
+                    .collect();
             }
-            if find(draft, trial, &job.attempt).is_some_and(|attempt| attempt.phase != Phase::Ended) {
+            if find(draft, trial, &job.attempt).is_some_and(|attempt| attempt.phase != Phase::Ended)
+            {
                 absorb(draft, job, *progress, false);
             }
         }
         let mut outcome = outcome.checked();
         if let Ending::Measured { metrics } = &outcome.ending
-            && !draft.spec.objectives.keys().chain(&draft.past_objectives).any(|objective| {
-                metrics.contains_key(objective) || draft.trials[trial - 1].metrics.contains_key(objective)
-            })
+            && !draft
+                .spec
+                .objectives
+                .keys()
+                .chain(&draft.past_objectives)
+                .any(|objective| {
+                    metrics.contains_key(objective)
+                        || draft.trials[trial - 1].metrics.contains_key(objective)
+                })
         {
             let (wanted, given) = (listed(draft.spec.objectives.keys()), listed(metrics.keys()));
             outcome.salvaged = Some(metrics.clone()).filter(|metrics| !metrics.is_empty());
-            outcome.ending = Ending::failed(format!("the result has no objective ({wanted}), only: {given}"));
+            outcome.ending = Ending::failed(format!(
+                "the result has no objective ({wanted}), only: {given}"
+            ));
         }
-        let is_repeat = find(draft, trial, &job.attempt).is_some_and(|attempt| attempt.phase == Phase::Ended);
+        let is_repeat =
+            find(draft, trial, &job.attempt).is_some_and(|attempt| attempt.phase == Phase::Ended);
         if !is_repeat {
-            draft.record(Event::Ended { trial, attempt: job.attempt.clone(), outcome: outcome.clone() });
+            draft.record(Event::Ended {
+                trial,
+                attempt: job.attempt.clone(),
+                outcome: outcome.clone(),
+            });
             end_hold(draft, job);
         }
         if let Some(metrics) = outcome.salvaged {
@@ -141,7 +232,9 @@ impl Scheduler {
             Ending::Measured { metrics } => {
                 draft.receive(trial, metrics);
                 if let Some(reason) = self.unreported_metric(draft).filter(|_| !is_repeat) {
-                    self.slots.keys().for_each(|slot| hold(draft, slot, reason.clone(), None));
+                    self.slots
+                        .keys()
+                        .for_each(|slot| hold(draft, slot, reason.clone(), None));
                 }
             }
             _ if is_repeat => return,
@@ -168,56 +261,97 @@ impl Scheduler {
             }
             Ending::Interrupted { reason } => self.retry_or(draft, trial, Status::Lost, &reason),
             Ending::Aborted => self.retry_or(draft, trial, Status::Lost, "its job was ended"),
-            Ending::Vanished => {
-                self.retry_or(draft, trial, Status::InDoubt, "its job left neither a process nor a result")
-            }
+            Ending::Vanished => self.retry_or(
+                draft,
+                trial,
+                Status::InDoubt,
+                "its job left neither a process nor a result",
+            ),
             Ending::Withdrawn => requeue(draft, trial),
         }
-        if let Some(why) = outcome.unclean.filter(|_| !self.policy.repeatable && !is_repeat) {
+        if let Some(why) = outcome
+            .unclean
+            .filter(|_| !self.policy.repeatable && !is_repeat)
+        {
             hold(draft, slot, format!("trial {trial}: {why}"), None);
         }
-        if draft.streaks.get(slot).is_some_and(|&streak| streak >= FAILURE_STREAK)
+        if draft
+            .streaks
+            .get(slot)
+            .is_some_and(|&streak| streak >= FAILURE_STREAK)
             && !is_repeat
             && self.policy.checks_setup
         {
-            hold(draft, slot, format!("{FAILURE_STREAK} experiments in a row failed on it"), None);
+            hold(
+                draft,
+                slot,
+                format!("{FAILURE_STREAK} experiments in a row failed on it"),
+                None,
+            );
         }
     }
 
     /// After an attempt that taught nothing: a pending trial stays in the queue if it may, or gets `status`.
     fn retry_or(&self, draft: &mut Draft, trial: TrialId, status: Status, cause: &str) {
         let known = &draft.trials[trial - 1];
-        if !known.is_open() || known.attempts.iter().any(Attempt::is_live) || known.status == status {
+        if !known.is_open() || known.attempts.iter().any(Attempt::is_live) || known.status == status
+        {
             return;
         }
         if !self.policy.repeatable || known.status == Status::InDoubt {
             draft.mark(trial, status, cause);
         } else if known.starts() >= MAX_STARTS {
-            draft.mark(trial, Status::Lost, format!("{cause}, and {MAX_STARTS} attempts are the limit"));
+            draft.mark(
+                trial,
+                Status::Lost,
+                format!("{cause}, and {MAX_STARTS} attempts are the limit"),
+            );
         }
     }
 }
 
 fn find<'a>(study: &'a Study, trial: TrialId, id: &str) -> Option<&'a Attempt> {
-    study.trial(trial).ok()?.attempts.iter().find(|attempt| attempt.id == id)
+    study
+        .trial(trial)
+        .ok()?
+        .attempts
+        .iter()
+        .find(|attempt| attempt.id == id)
 }
 
 /// Ends any doubt about a trial that turns out never to have started.
 fn requeue(draft: &mut Draft, trial: TrialId) {
     if draft.trials[trial - 1].status == Status::InDoubt && draft.trials[trial - 1].starts() == 0 {
-        draft.record(Event::Marked { trial, status: Status::Pending, cause: None });
+        draft.record(Event::Marked {
+            trial,
+            status: Status::Pending,
+            cause: None,
+        });
     }
 }
 
 fn hold(draft: &mut Draft, slot: &str, reason: String, until: Option<String>) {
     // A hold that only a person may end replaces one that a heartbeat would.
-    if draft.holds.get(slot).is_none_or(|held| held.until.is_some() && until.is_none()) {
-        draft.record(Event::Held { slot: slot.into(), hold: Hold { reason, until } });
+    if draft
+        .holds
+        .get(slot)
+        .is_none_or(|held| held.until.is_some() && until.is_none())
+    {
+        draft.record(Event::Held {
+            slot: slot.into(),
+            hold: Hold { reason, until },
+        });
     }
 }
 
 fn end_hold(draft: &mut Draft, job: &Job) {
-    if draft.holds.get(&job.slot).is_some_and(|hold| hold.until.as_ref() == Some(&job.attempt)) {
-        draft.record(Event::Released { slot: job.slot.clone() });
+    if draft
+        .holds
+        .get(&job.slot)
+        .is_some_and(|hold| hold.until.as_ref() == Some(&job.attempt))
+    {
+        draft.record(Event::Released {
+            slot: job.slot.clone(),
+        });
     }
 }

@@ -11,12 +11,18 @@ impl Scheduler {
     /// Whether new experiments may start. Under suspicion the running ones get to finish, since
     /// one success clears it.
     pub(super) fn is_setup_sound(&mut self, draft: &mut Draft) -> bool {
-        let needed = draft.spec.budget.map_or(ALIKE, |budget| budget.clamp(3, ALIKE));
-        if let Some((trials, cause)) =
-            first_failures(draft).filter(|(trials, _)| self.policy.checks_setup && trials.len() as u64 >= needed)
+        let needed = draft
+            .spec
+            .budget
+            .map_or(ALIKE, |budget| budget.clamp(3, ALIKE));
+        if let Some((trials, cause)) = first_failures(draft)
+            .filter(|(trials, _)| self.policy.checks_setup && trials.len() as u64 >= needed)
         {
             if draft.live().next().is_none() {
-                self.broken = Some(format!("the first {} experiments all failed at once: {cause}", trials.len()));
+                self.broken = Some(format!(
+                    "the first {} experiments all failed at once: {cause}",
+                    trials.len()
+                ));
                 draft.record(Event::SetupFailed { trials, cause });
             }
             return false;
@@ -33,23 +39,32 @@ impl Scheduler {
             .collect();
         (self.policy.checks_setup && first.len() == ALIKE as usize).then_some(())?;
         let metric = study.spec.absent_metric(first.into_iter())?;
-        Some(format!("the first {ALIKE} results lack `{metric}`; mend its name, unless it comes later"))
+        Some(format!(
+            "the first {ALIKE} results lack `{metric}`; mend its name, unless it comes later"
+        ))
     }
 }
 
 /// The trials of this set-up and their one error, if all that have ended failed quickly with it.
 fn first_failures(study: &Study) -> Option<(Vec<TrialId>, String)> {
     // Numbers in a message vary with the settings.
-    let wording = |cause: &str| cause.replace(|c: char| c.is_ascii_digit() || ".-+".contains(c), "");
+    let wording =
+        |cause: &str| cause.replace(|c: char| c.is_ascii_digit() || ".-+".contains(c), "");
     let (mut trials, mut first) = (Vec::new(), None);
     for trial in &study.trials[study.setup_start..] {
-        for outcome in trial.attempts.iter().filter_map(|attempt| attempt.outcome.as_ref()) {
+        for outcome in trial
+            .attempts
+            .iter()
+            .filter_map(|attempt| attempt.outcome.as_ref())
+        {
             match &outcome.ending {
                 Ending::Failed { reason, .. } if outcome.seconds < QUICK_SECONDS => {
                     (wording(first.get_or_insert(reason)) == wording(reason)).then_some(())?;
                     trials.extend((trial.status == Status::Failed).then_some(trial.id));
                 }
-                Ending::Failed { .. } | Ending::Measured { .. } | Ending::Exceeded { .. } => return None,
+                Ending::Failed { .. } | Ending::Measured { .. } | Ending::Exceeded { .. } => {
+                    return None;
+                }
                 _ => {}
             }
         }

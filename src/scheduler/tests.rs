@@ -29,21 +29,34 @@ impl Lab {
             _ if self.jobs.contains_key(&job.attempt) => {}
             Order::Offer(_) => {
                 let is_new = self.offered.insert(job.attempt.clone());
-                assert!(!(is_new && job.confirmed), "confirmed before it was offered");
+                assert!(
+                    !(is_new && job.confirmed),
+                    "confirmed before it was offered"
+                );
                 return Some(Report::ready(&job));
             }
             Order::Abort(_) => return Some(Report::ended(&job, Ending::Withdrawn)),
             Order::Start(_) => {
-                let clash = self.jobs.values().any(|(other, end, _)| other.slot == job.slot && *end > now);
+                let clash = self
+                    .jobs
+                    .values()
+                    .any(|(other, end, _)| other.slot == job.slot && *end > now);
                 assert!(!clash, "two jobs on slot {}", job.slot);
                 let mut rng = crate::engine::random::generator(seed, self.jobs.len() as u64);
                 let ending = match rng.random_range(0..10) {
                     0 => Ending::failed(format!("clog {}", char::from(b'a' + job.trial as u8))),
                     1 => Ending::Vanished,
-                    2 => Ending::Interrupted { reason: "pre-empted".into() },
-                    _ => Ending::Measured { metrics: Metrics::from([("y".into(), rng.random())]) },
+                    2 => Ending::Interrupted {
+                        reason: "pre-empted".into(),
+                    },
+                    _ => Ending::Measured {
+                        metrics: Metrics::from([("y".into(), rng.random())]),
+                    },
                 };
-                self.jobs.insert(job.attempt.clone(), (job.clone(), now + rng.random_range(1..9), ending.into()));
+                self.jobs.insert(
+                    job.attempt.clone(),
+                    (job.clone(), now + rng.random_range(1..9), ending.into()),
+                );
             }
         }
         self.watched.insert(job.attempt);
@@ -52,7 +65,8 @@ impl Lab {
 
     fn finished(&mut self, now: u64) -> Vec<Report> {
         let due = self.watched.extract_if(.., |id| self.jobs[id].1 <= now);
-        due.map(|id| Report::ended(&self.jobs[&id].0, self.jobs[&id].2.clone())).collect()
+        due.map(|id| Report::ended(&self.jobs[&id].0, self.jobs[&id].2.clone()))
+            .collect()
     }
 }
 
@@ -61,7 +75,8 @@ fn fold(log: &[Event]) -> Study {
     let mut spec = Spec::new(space, from_value(json!({"y": "min"})).unwrap(), 1);
     (spec.budget, spec.settings.acqf) = (Some(BUDGET), Some(Acqf::Sobol));
     let mut study = Study::new("study".into(), spec);
-    log.iter().for_each(|event| study.apply(0, event.clone()).unwrap());
+    log.iter()
+        .for_each(|event| study.apply(0, event.clone()).unwrap());
     study
 }
 
@@ -76,7 +91,12 @@ fn simulate(seed: u64, repeatable: bool, crash: usize) -> usize {
     'restart: for life in 0.. {
         let (mut study, mut inbox) = (fold(&log), VecDeque::new());
         let mut scheduler = Scheduler::new(
-            Policy { slots: Slots::Fixed(3), repeatable, deadline: Duration::ZERO, checks_setup: true },
+            Policy {
+                slots: Slots::Fixed(3),
+                repeatable,
+                deadline: Duration::ZERO,
+                checks_setup: true,
+            },
             life,
         );
         lab.watched.clear();
@@ -84,9 +104,18 @@ fn simulate(seed: u64, repeatable: bool, crash: usize) -> usize {
             now += u64::from(inbox.is_empty());
             assert!(now < 1000, "the campaign is stuck");
             // Every result is delivered twice.
-            inbox.extend(lab.finished(now).into_iter().flat_map(|report| [report.clone(), report]).map(Input::Report));
+            inbox.extend(
+                lab.finished(now)
+                    .into_iter()
+                    .flat_map(|report| [report.clone(), report])
+                    .map(Input::Report),
+            );
             let mut draft = Draft::new(&mut study, 0);
-            let effects = scheduler.step(&mut draft, inbox.pop_front().into_iter().collect(), Duration::from_secs(now));
+            let effects = scheduler.step(
+                &mut draft,
+                inbox.pop_front().into_iter().collect(),
+                Duration::from_secs(now),
+            );
             let events = draft.into_events();
             if !events.is_empty() && !survives() {
                 continue 'restart;
@@ -99,7 +128,9 @@ fn simulate(seed: u64, repeatable: bool, crash: usize) -> usize {
                     continue 'restart;
                 }
                 match effect {
-                    Effect::Order(order) => inbox.extend(lab.obey(order, seed, now).map(Input::Report)),
+                    Effect::Order(order) => {
+                        inbox.extend(lab.obey(order, seed, now).map(Input::Report))
+                    }
                     Effect::Ask(question) => {
                         let proposals = question.clone().snapshot(&study).answer(&Fits::new);
                         inbox.push_back(Input::Answer(question, Ok(proposals.unwrap())));
@@ -120,18 +151,34 @@ fn simulate(seed: u64, repeatable: bool, crash: usize) -> usize {
 fn audit(study: &Study, lab: &Lab, repeatable: bool) {
     assert_eq!((study.trials.len() as u64, study.spent()), (BUDGET, BUDGET));
     for trial in &study.trials {
-        let runs: Vec<&Ending> =
-            lab.jobs.values().filter(|run| run.0.trial == trial.id).map(|run| &run.2.ending).collect();
-        let results: Vec<_> =
-            runs.iter().filter(|run| matches!(run, Ending::Measured { .. } | Ending::Failed { .. })).collect();
-        assert!((1..=if repeatable { 3 } else { 1 }).contains(&runs.len()) && results.len() <= 1, "{runs:?}");
+        let runs: Vec<&Ending> = lab
+            .jobs
+            .values()
+            .filter(|run| run.0.trial == trial.id)
+            .map(|run| &run.2.ending)
+            .collect();
+        let results: Vec<_> = runs
+            .iter()
+            .filter(|run| matches!(run, Ending::Measured { .. } | Ending::Failed { .. }))
+            .collect();
+        assert!(
+            (1..=if repeatable { 3 } else { 1 }).contains(&runs.len()) && results.len() <= 1,
+            "{runs:?}"
+        );
         match results.first() {
             Some(Ending::Measured { metrics }) => {
                 assert_eq!((trial.status, &trial.metrics), (Status::Observed, metrics))
             }
             Some(_) => assert_eq!(trial.status, Status::Failed),
             None if repeatable => assert_eq!((trial.status, runs.len()), (Status::Lost, 3)),
-            None => assert_eq!(trial.status, if *runs[0] == Ending::Vanished { Status::InDoubt } else { Status::Lost }),
+            None => assert_eq!(
+                trial.status,
+                if *runs[0] == Ending::Vanished {
+                    Status::InDoubt
+                } else {
+                    Status::Lost
+                }
+            ),
         }
         assert!(trial.kept_aside.is_empty());
     }
@@ -153,13 +200,31 @@ fn a_failed_model_is_logged_and_the_slot_is_filled_without_it() {
     let mut study = fold(&[]);
     let mut draft = Draft::new(&mut study, 0);
     let mut scheduler = Scheduler::new(
-        Policy { slots: Slots::Fixed(1), repeatable: false, deadline: Duration::ZERO, checks_setup: true },
+        Policy {
+            slots: Slots::Fixed(1),
+            repeatable: false,
+            deadline: Duration::ZERO,
+            checks_setup: true,
+        },
         0,
     );
-    let Some(Effect::Ask(question)) = scheduler.step(&mut draft, vec![], Duration::ZERO).pop() else {
+    let Some(Effect::Ask(question)) = scheduler.step(&mut draft, vec![], Duration::ZERO).pop()
+    else {
         panic!("no question")
     };
-    let effects = scheduler.step(&mut draft, vec![Input::Answer(question, Err("a panic".into()))], Duration::ZERO);
-    assert!(matches!(effects[..], [Effect::Ask(Question { modelless: true, .. })]));
-    assert!(matches!(&draft.into_events()[..], [Event::Noted { note }] if note.contains("a panic")));
+    let effects = scheduler.step(
+        &mut draft,
+        vec![Input::Answer(question, Err("a panic".into()))],
+        Duration::ZERO,
+    );
+    assert!(matches!(
+        effects[..],
+        [Effect::Ask(Question {
+            modelless: true,
+            ..
+        })]
+    ));
+    assert!(
+        matches!(&draft.into_events()[..], [Event::Noted { note }] if note.contains("a panic"))
+    );
 }

@@ -18,13 +18,21 @@ pub struct FitCache {
 
 impl FitCache {
     pub fn new(path: Option<PathBuf>) -> Self {
-        Self { path, last: RefCell::default() }
+        Self {
+            path,
+            last: RefCell::default(),
+        }
     }
 
     pub fn fit(&self, task: &Task, share: bool) -> Result<Fits> {
         let key = task.fingerprint();
         let is_current = |entry: &(u64, Fits)| entry.0 == key;
-        let entry = match self.last.take().filter(is_current).or_else(|| self.load().filter(is_current)) {
+        let entry = match self
+            .last
+            .take()
+            .filter(is_current)
+            .or_else(|| self.load().filter(is_current))
+        {
             Some(entry) => entry,
             None => {
                 let entry = (key, Fits::new(task)?);

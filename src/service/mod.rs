@@ -20,15 +20,20 @@ pub struct Service {
 
 impl From<Store> for Service {
     fn from(store: Store) -> Self {
-        Self { cache: FitCache::new(store.beside(".cache")), store }
+        Self {
+            cache: FitCache::new(store.beside(".cache")),
+            store,
+        }
     }
 }
 
 impl Service {
     /// Creates a study from the flags of `create`.
     pub fn create(path: impl AsRef<Path>, flags: Value) -> Result<Self> {
-        let spec =
-            verbs::spec(&Request::new(Actor::Person, verbs::find("create")?, flags)?, rand::random::<u32>().into())?;
+        let spec = verbs::spec(
+            &Request::new(Actor::Person, verbs::find("create")?, flags)?,
+            rand::random::<u32>().into(),
+        )?;
         Store::create(path.as_ref(), spec, Vec::new()).map(Self::from)
     }
 
@@ -53,7 +58,8 @@ impl Service {
             Action::Write(write) => store.write(|draft| write(draft, &request)),
             Action::Ask => loop {
                 // The commit logs the fit, so there is no need to cache it on disk.
-                let asking = Asking::propose(store.read()?, &request, &|task| cache.fit(task, false))?;
+                let asking =
+                    Asking::propose(store.read()?, &request, &|task| cache.fit(task, false))?;
                 if let Some(reply) = store.write(|draft| Ok(asking.commit(draft)))? {
                     break Ok(reply);
                 }
@@ -63,9 +69,13 @@ impl Service {
                 Ok(Reply::new(verbs::status(store.read()?, holder.as_ref())))
             }
             Action::Events => {
-                let records =
-                    store.records(request.get("after")?.unwrap_or(0), request.get("limit")?.unwrap_or(u64::MAX))?;
-                Ok(Reply::new(records.iter().map(Record::view).collect::<Value>()))
+                let records = store.records(
+                    request.get("after")?.unwrap_or(0),
+                    request.get("limit")?.unwrap_or(u64::MAX),
+                )?;
+                Ok(Reply::new(
+                    records.iter().map(Record::view).collect::<Value>(),
+                ))
             }
         }
     }

@@ -13,13 +13,19 @@ use super::{
 pub fn take_so_far(written: &mut Map<String, Value>) -> Config {
     written
         .iter_mut()
-        .filter_map(|(name, entry)| Some((name.clone(), entry.as_object_mut()?.shift_remove("so_far")?)))
+        .filter_map(|(name, entry)| {
+            Some((name.clone(), entry.as_object_mut()?.shift_remove("so_far")?))
+        })
         .collect()
 }
 
 impl Space {
     /// The space with these parameters replaced or added, and the value so far of each that is new.
-    pub fn changed(&self, changes: IndexMap<String, Parameter>, so_far: &Config) -> Result<(Self, Config)> {
+    pub fn changed(
+        &self,
+        changes: IndexMap<String, Parameter>,
+        so_far: &Config,
+    ) -> Result<(Self, Config)> {
         let (mut parameters, mut filled) = (self.0.clone(), Config::new());
         for (name, new) in changes {
             let parameter = match (self.0.get(&name), new) {
@@ -27,7 +33,11 @@ impl Space {
                     let value = so_far.get(&name).with_context(|| {
                         format!("`{name}` is new, so give the value that it had in the trials so far, as `so_far`")
                     })?;
-                    filled.insert(name.clone(), new.recorded(value).with_context(|| format!("`{name}.so_far`"))?);
+                    filled.insert(
+                        name.clone(),
+                        new.recorded(value)
+                            .with_context(|| format!("`{name}.so_far`"))?,
+                    );
                     new
                 }
                 (Some(Parameter::Range(_)), new @ Parameter::Range(_)) => new,
@@ -53,20 +63,27 @@ impl Choice {
                 // Trials hold the old spelling, such as 1 for 1.0.
                 (self.values[kept], position) = (level.clone(), kept + 1);
             } else {
-                let numeric_place = self
-                    .values
-                    .iter()
-                    .map(Value::as_f64)
-                    .is_sorted()
-                    .then(|| self.values.partition_point(|value| value.as_f64() < level.as_f64()));
-                position = numeric_place.filter(|_| level.is_number()).unwrap_or(position);
+                let numeric_place = self.values.iter().map(Value::as_f64).is_sorted().then(|| {
+                    self.values
+                        .partition_point(|value| value.as_f64() < level.as_f64())
+                });
+                position = numeric_place
+                    .filter(|_| level.is_number())
+                    .unwrap_or(position);
                 self.values.insert(position, level.clone());
                 self.retired.push(level.clone());
                 position += 1;
             }
         }
-        ensure!(self.values.len() <= MAX_CHOICES, "with its retired levels, it would have more than {MAX_CHOICES}");
-        let mut descriptors = old.descriptors.clone().filter(|_| self.descriptors.is_some()).unwrap_or_default();
+        ensure!(
+            self.values.len() <= MAX_CHOICES,
+            "with its retired levels, it would have more than {MAX_CHOICES}"
+        );
+        let mut descriptors = old
+            .descriptors
+            .clone()
+            .filter(|_| self.descriptors.is_some())
+            .unwrap_or_default();
         descriptors.extend(self.descriptors.take().unwrap_or_default());
         self.described((!descriptors.is_empty()).then_some(descriptors))
     }

@@ -18,7 +18,10 @@ pub fn key(level: &Value) -> String {
 
 pub fn check(descriptors: &Descriptors, levels: &[Value]) -> Result<()> {
     let width = descriptors.values().next().map_or(0, Vec::len);
-    ensure!(width > 0, "`descriptors` have no numbers for any of the levels");
+    ensure!(
+        width > 0,
+        "`descriptors` have no numbers for any of the levels"
+    );
     ensure!(
         levels.len() <= MAX_LEVELS && width <= MAX_COLUMNS,
         "`descriptors` take at most {MAX_LEVELS} levels, with {MAX_COLUMNS} numbers each"
@@ -27,7 +30,10 @@ pub fn check(descriptors: &Descriptors, levels: &[Value]) -> Result<()> {
         let is_whole = descriptors
             .get(&key(level))
             .is_some_and(|row| row.len() == width && row.iter().all(|number| number.abs() < 1e150));
-        ensure!(is_whole, "`descriptors` need {width} finite numbers for {level}; add its row");
+        ensure!(
+            is_whole,
+            "`descriptors` need {width} finite numbers for {level}; add its row"
+        );
     }
     Ok(())
 }
@@ -37,17 +43,27 @@ pub fn read(text: &str, name: &str, levels: &[Value]) -> Result<Descriptors> {
     let mut table = Table::parse(text, &[name])?;
     let names = table.column(name)?;
     let choice = super::choice::Choice::new(levels.to_vec(), None)?;
-    table.rows.retain(|row| choice.named(row.cell(names)).is_some());
+    table
+        .rows
+        .retain(|row| choice.named(row.cell(names)).is_some());
     let mut rows = vec![Vec::new(); table.rows.len()];
-    for column in (0..table.header.len()).filter(|&column| column != names && !table.header[column].is_empty()) {
+    for column in (0..table.header.len())
+        .filter(|&column| column != names && !table.header[column].is_empty())
+    {
         let numbers = table.numbers(column);
-        if table.rows.iter().any(|row| crate::tables::is_number(row.cell(column))) {
+        if table
+            .rows
+            .iter()
+            .any(|row| crate::tables::is_number(row.cell(column)))
+        {
             for ((values, number), row) in rows.iter_mut().zip(numbers).zip(&table.rows) {
-                values.push(
-                    number?.ok_or_else(|| {
-                        table.fault(row, column, "the cell is empty; fill it in, or remove the column")
-                    })?,
-                );
+                values.push(number?.ok_or_else(|| {
+                    table.fault(
+                        row,
+                        column,
+                        "the cell is empty; fill it in, or remove the column",
+                    )
+                })?);
             }
         }
     }

@@ -44,7 +44,10 @@ impl TryFrom<IndexMap<String, Parameter>> for Space {
     type Error = anyhow::Error;
 
     fn try_from(parameters: IndexMap<String, Parameter>) -> Result<Self> {
-        ensure!(!parameters.is_empty(), "the space is empty; add a parameter with kind \"range\" or \"choice\"");
+        ensure!(
+            !parameters.is_empty(),
+            "the space is empty; add a parameter with kind \"range\" or \"choice\""
+        );
         ensure!(
             parameters.len() <= MAX_PARAMETERS,
             "{} parameters are more than the limit of {MAX_PARAMETERS}; leave some out",
@@ -79,7 +82,12 @@ impl Space {
     }
 
     pub fn axis(&self, name: &str) -> Result<usize> {
-        let unknown = || anyhow!("unknown parameter `{name}`; the space has {}", listed(self.names()));
+        let unknown = || {
+            anyhow!(
+                "unknown parameter `{name}`; the space has {}",
+                listed(self.names())
+            )
+        };
         self.0.get_index_of(name).ok_or_else(unknown)
     }
 
@@ -93,7 +101,11 @@ impl Space {
         self.checked(config, Parameter::recorded)
     }
 
-    fn checked(&self, config: &Config, check: fn(&Parameter, &Value) -> Result<Value>) -> Result<Config> {
+    fn checked(
+        &self,
+        config: &Config,
+        check: fn(&Parameter, &Value) -> Result<Value>,
+    ) -> Result<Config> {
         for name in config.keys() {
             self.axis(name)?;
         }
@@ -109,12 +121,15 @@ impl Space {
 
     /// Encodes a canonical config.
     pub fn encode(&self, config: &Config) -> Point {
-        self.iter().map(|(name, parameter)| parameter.encode(&config[name])).collect()
+        self.iter()
+            .map(|(name, parameter)| parameter.encode(&config[name]))
+            .collect()
     }
 
     /// Whether two canonical configs are one point, but for the rounding of a user's script.
     pub fn same(&self, first: &Config, second: &Config) -> bool {
-        self.iter().all(|(name, parameter)| parameter.same(&first[name], &second[name]))
+        self.iter()
+            .all(|(name, parameter)| parameter.same(&first[name], &second[name]))
     }
 }
 
@@ -132,7 +147,11 @@ pub fn check_name(kind: &str, name: &str) -> Result<()> {
 pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
     const SHOWN: usize = 40;
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(SHOWN)
+        .map(|item| item.to_string())
+        .collect();
     match items.count() {
         0 if shown.is_empty() => "none".into(),
         0 => shown.join(", "),

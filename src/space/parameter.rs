@@ -22,7 +22,10 @@ impl Parameter {
             Self::Range(range) => range.json(range.canonical(value)?),
             Self::Choice(choice) => {
                 let level = self.recorded(value)?;
-                ensure!(!choice.retired.contains(&level), "{level} is retired; `set-space` can bring it back");
+                ensure!(
+                    !choice.retired.contains(&level),
+                    "{level} is retired; `set-space` can bring it back"
+                );
                 level
             }
         })
@@ -33,8 +36,15 @@ impl Parameter {
         match self {
             Self::Choice(choice) => Ok(choice.values[choice.level(value)?].clone()),
             Self::Range(range) => {
-                let is_usable = |number: &f64| number.abs() < 1e150 && (!range.log || *number > 0.0);
-                self.canonical(value).or_else(|error| value.as_f64().filter(is_usable).map(Value::from).ok_or(error))
+                let is_usable =
+                    |number: &f64| number.abs() < 1e150 && (!range.log || *number > 0.0);
+                self.canonical(value).or_else(|error| {
+                    value
+                        .as_f64()
+                        .filter(is_usable)
+                        .map(Value::from)
+                        .ok_or(error)
+                })
             }
         }
     }
@@ -42,7 +52,9 @@ impl Parameter {
     /// A value that an instrument reached, which may also lie between numeric levels.
     pub fn reached(&self, value: &Value) -> Result<Value> {
         match (self, value.as_f64()) {
-            (Self::Choice(choice), Some(number)) if choice.interpolate(number).is_some() => Ok(number.into()),
+            (Self::Choice(choice), Some(number)) if choice.interpolate(number).is_some() => {
+                Ok(number.into())
+            }
             _ => self.recorded(value),
         }
     }
@@ -65,7 +77,9 @@ impl Parameter {
 
     pub fn same(&self, first: &Value, second: &Value) -> bool {
         match self {
-            Self::Range(Range { step: None, .. }) => (self.encode(first) - self.encode(second)).abs() < 1e-9,
+            Self::Range(Range { step: None, .. }) => {
+                (self.encode(first) - self.encode(second)).abs() < 1e-9
+            }
             _ => first == second,
         }
     }
@@ -77,7 +91,10 @@ impl Parameter {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with `kind` and either `lower` and `upper`, or `values`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table with `kind` and either `lower` and `upper`, or `values`"
+)]
 struct Written {
     kind: Kind,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -119,7 +136,18 @@ impl TryFrom<Written> for Parameter {
     type Error = anyhow::Error;
 
     fn try_from(written: Written) -> Result<Self> {
-        let Written { kind, lower, upper, step, number, log_scale, values, ordered, retired, descriptors } = written;
+        let Written {
+            kind,
+            lower,
+            upper,
+            step,
+            number,
+            log_scale,
+            values,
+            ordered,
+            retired,
+            descriptors,
+        } = written;
         match kind {
             Kind::Range => {
                 ensure!(
@@ -128,25 +156,40 @@ impl TryFrom<Written> for Parameter {
                 );
                 let read = |key: &str, value: Option<Value>| {
                     let number = value.as_ref().and_then(Value::as_f64);
-                    number.with_context(|| format!("a range needs `{key}` as a finite number, without quotes"))
+                    number.with_context(|| {
+                        format!("a range needs `{key}` as a finite number, without quotes")
+                    })
                 };
                 let step = step.map(|step| read("step", Some(step))).transpose()?;
                 let (integer, log) = (number == Some(Number::Int), log_scale.unwrap_or(false));
-                Range::new(read("lower", lower)?, read("upper", upper)?, step, integer, log).map(Self::Range)
+                Range::new(
+                    read("lower", lower)?,
+                    read("upper", upper)?,
+                    step,
+                    integer,
+                    log,
+                )
+                .map(Self::Range)
             }
             Kind::Choice => {
                 ensure!(
                     lower.or(upper).or(step).is_none() && number.is_none() && log_scale.is_none(),
                     "a choice takes only `values` and `ordered`; remove the rest, or use kind \"range\""
                 );
-                let mut choice = Choice::new(values.context("a choice needs a list of `values`")?, ordered)?;
+                let mut choice = Choice::new(
+                    values.context("a choice needs a list of `values`")?,
+                    ordered,
+                )?;
                 choice.retired = retired
                     .iter()
                     .flatten()
                     .map(|value| Ok(choice.values[choice.level(value)?].clone()))
                     .collect::<Result<_>>()?;
                 ensure!(
-                    choice.values.iter().any(|value| !choice.retired.contains(value)),
+                    choice
+                        .values
+                        .iter()
+                        .any(|value| !choice.retired.contains(value)),
                     "every value is retired; keep one"
                 );
                 choice.described(descriptors).map(Self::Choice)
@@ -161,13 +204,22 @@ impl From<Parameter> for Written {
             Parameter::Range(range) => Self {
                 lower: Some(range.json(range.lower)),
                 upper: Some(range.json(range.upper)),
-                step: range.step.filter(|&step| !range.integer || step > 1.0).map(|step| range.json(step)),
+                step: range
+                    .step
+                    .filter(|&step| !range.integer || step > 1.0)
+                    .map(|step| range.json(step)),
                 number: range.integer.then_some(Number::Int),
                 log_scale: range.log.then_some(true),
                 ..Self::default()
             },
-            Parameter::Choice(Choice { values, ordered, retired, descriptors }) => {
-                let implied = Choice::new(values.clone(), None).is_ok_and(|implied| implied.ordered);
+            Parameter::Choice(Choice {
+                values,
+                ordered,
+                retired,
+                descriptors,
+            }) => {
+                let implied =
+                    Choice::new(values.clone(), None).is_ok_and(|implied| implied.ordered);
                 let ordered = (ordered || implied).then_some(ordered);
                 Self {
                     kind: Kind::Choice,

@@ -14,26 +14,41 @@ pub struct Polytope {
 }
 
 fn dot(left: &[f64], right: &[f64]) -> f64 {
-    left.iter().zip(right).map(|(left, right)| left * right).sum()
+    left.iter()
+        .zip(right)
+        .map(|(left, right)| left * right)
+        .sum()
 }
 
 impl Polytope {
     /// Coordinate ascent on the dual (Hildreth's method). If the polytope is empty, the result breaks a rule.
     pub fn project(&self, target: &[f64]) -> Vec<f64> {
         let clamped = |free: &[f64]| -> Vec<f64> {
-            free.iter().zip(&self.limits).map(|(x, limit)| x.clamp(limit.0, limit.1)).collect()
+            free.iter()
+                .zip(&self.limits)
+                .map(|(x, limit)| x.clamp(limit.0, limit.1))
+                .collect()
         };
         let (mut free, mut multipliers) = (target.to_vec(), vec![0.0; self.rows.len()]);
         for _ in 0..200 {
             let mut is_settled = true;
             for ((factors, lower, upper), multiplier) in self.rows.iter().zip(&mut multipliers) {
-                let pulls: Vec<f64> =
-                    factors.iter().zip(&self.widths).map(|(factor, width)| factor * width * width).collect();
-                free.iter_mut().zip(&pulls).for_each(|(x, pull)| *x -= *multiplier * pull);
+                let pulls: Vec<f64> = factors
+                    .iter()
+                    .zip(&self.widths)
+                    .map(|(factor, width)| factor * width * width)
+                    .collect();
+                free.iter_mut()
+                    .zip(&pulls)
+                    .for_each(|(x, pull)| *x -= *multiplier * pull);
                 let sum = dot(factors, &clamped(&free));
                 let next = self.multiplier(&free, factors, &pulls, sum.clamp(*lower, *upper) - sum);
-                free.iter_mut().zip(&pulls).for_each(|(x, pull)| *x += next * pull);
-                is_settled &= (next - std::mem::replace(multiplier, next)).abs() * dot(factors, &pulls).sqrt() < 1e-13;
+                free.iter_mut()
+                    .zip(&pulls)
+                    .for_each(|(x, pull)| *x += next * pull);
+                is_settled &= (next - std::mem::replace(multiplier, next)).abs()
+                    * dot(factors, &pulls).sqrt()
+                    < 1e-13;
             }
             if is_settled || self.rows.len() == 1 {
                 break;
@@ -46,11 +61,18 @@ impl Polytope {
     /// piecewise linear in that, with a kink wherever a coordinate meets a limit.
     fn multiplier(&self, free: &[f64], factors: &[f64], pulls: &[f64], needed: f64) -> f64 {
         let mut kinks = Vec::new();
-        for (axis, &(lower, upper)) in
-            self.limits.iter().enumerate().filter(|(axis, _)| pulls[*axis] != 0.0 && needed != 0.0)
+        for (axis, &(lower, upper)) in self
+            .limits
+            .iter()
+            .enumerate()
+            .filter(|(axis, _)| pulls[*axis] != 0.0 && needed != 0.0)
         {
-            let [a, b] = [lower, upper].map(|limit| ((limit - free[axis]) / pulls[axis] * needed.signum()).max(0.0));
-            kinks.extend([(a.min(b), factors[axis] * pulls[axis]), (a.max(b), -factors[axis] * pulls[axis])]);
+            let [a, b] = [lower, upper]
+                .map(|limit| ((limit - free[axis]) / pulls[axis] * needed.signum()).max(0.0));
+            kinks.extend([
+                (a.min(b), factors[axis] * pulls[axis]),
+                (a.max(b), -factors[axis] * pulls[axis]),
+            ]);
         }
         kinks.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (mut at, mut left, mut slope) = (0.0, needed.abs(), 0.0);
@@ -73,7 +95,9 @@ impl Polytope {
                 limit.0 + (limit.1 - limit.0) * if axis == round { 2.0 } else { rng.random() }
             };
             let target: Vec<f64> = self.limits.iter().enumerate().map(draw).collect();
-            mean.iter_mut().zip(self.project(&target)).for_each(|(mean, x)| *mean += x / count as f64);
+            mean.iter_mut()
+                .zip(self.project(&target))
+                .for_each(|(mean, x)| *mean += x / count as f64);
         }
         mean
     }
@@ -84,23 +108,37 @@ impl Polytope {
         let reject = |vector: &mut Vec<f64>, normals: &[Vec<f64>]| {
             for normal in normals {
                 let along = dot(vector, normal);
-                vector.iter_mut().zip(normal).for_each(|(x, normal)| *x -= along * normal);
+                vector
+                    .iter_mut()
+                    .zip(normal)
+                    .for_each(|(x, normal)| *x -= along * normal);
             }
         };
         let mut normals: Vec<Vec<f64>> = Vec::new();
         for (factors, ..) in self.rows.iter().filter(|row| row.1 == row.2) {
-            let mut normal: Vec<f64> = factors.iter().zip(&spans).map(|(factor, span)| factor * span).collect();
+            let mut normal: Vec<f64> = factors
+                .iter()
+                .zip(&spans)
+                .map(|(factor, span)| factor * span)
+                .collect();
             let size = dot(&normal, &normal).sqrt();
             reject(&mut normal, &normals);
             let rest = dot(&normal, &normal).sqrt();
             normals.extend((rest > 1e-9 * size).then(|| normal.iter().map(|x| x / rest).collect()));
         }
         for _ in 0..steps {
-            let mut direction: Vec<f64> = spans.iter().map(|_| rng.sample(StandardNormal)).collect();
+            let mut direction: Vec<f64> =
+                spans.iter().map(|_| rng.sample(StandardNormal)).collect();
             reject(&mut direction, &normals);
-            direction.iter_mut().zip(&spans).for_each(|(x, span)| *x *= if x.abs() < 1e-9 { 0.0 } else { *span });
-            let walls =
-                self.limits.iter().enumerate().map(|(axis, limit)| (point[axis], direction[axis], limit.0, limit.1));
+            direction
+                .iter_mut()
+                .zip(&spans)
+                .for_each(|(x, span)| *x *= if x.abs() < 1e-9 { 0.0 } else { *span });
+            let walls = self
+                .limits
+                .iter()
+                .enumerate()
+                .map(|(axis, limit)| (point[axis], direction[axis], limit.0, limit.1));
             let rules = self
                 .rows
                 .iter()
@@ -113,7 +151,10 @@ impl Polytope {
             }
             if back < ahead && (ahead - back).is_finite() {
                 let step = back + (ahead - back) * rng.random::<f64>();
-                point.iter_mut().zip(&direction).for_each(|(x, direction)| *x += step * direction);
+                point
+                    .iter_mut()
+                    .zip(&direction)
+                    .for_each(|(x, direction)| *x += step * direction);
             }
         }
     }

@@ -37,14 +37,29 @@ impl Pool {
         ensure!(!table.rows.is_empty(), "the pool has no rows");
         let mut columns = IndexMap::new();
         for (name, parameter) in space.iter() {
-            let Some(column) = table.find(name)? else { continue };
+            let Some(column) = table.find(name)? else {
+                continue;
+            };
             let mut values = IndexSet::new();
             let index = |(row, value): (_, Result<Value>)| {
-                let value = parameter.canonical(&value?).map_err(|error| table.fault(row, column, error))?;
+                let value = parameter
+                    .canonical(&value?)
+                    .map_err(|error| table.fault(row, column, error))?;
                 Ok(values.insert_full(value).0 as u32)
             };
-            let rows = table.rows.iter().zip(parameter.read(&table, column)).map(index).collect::<Result<_>>()?;
-            columns.insert(name.clone(), Column { values: values.into_iter().collect(), rows });
+            let rows = table
+                .rows
+                .iter()
+                .zip(parameter.read(&table, column))
+                .map(index)
+                .collect::<Result<_>>()?;
+            columns.insert(
+                name.clone(),
+                Column {
+                    values: values.into_iter().collect(),
+                    rows,
+                },
+            );
         }
         Ok(Self(columns))
     }
@@ -56,25 +71,46 @@ impl Pool {
     pub fn lists(&self, config: &Config) -> bool {
         let position = |(name, column): (&String, &Column)| {
             Some(column.values.iter().position(|value| {
-                *value == config[name] || value.as_f64().is_some_and(|number| Some(number) == config[name].as_f64())
+                *value == config[name]
+                    || value
+                        .as_f64()
+                        .is_some_and(|number| Some(number) == config[name].as_f64())
             })? as u32)
         };
-        let Some(wanted) = self.0.iter().map(position).collect::<Option<Vec<u32>>>() else { return false };
-        (0..self.0[0].rows.len())
-            .any(|row| self.0.values().zip(&wanted).all(|(column, &wanted)| column.rows[row] == wanted))
+        let Some(wanted) = self.0.iter().map(position).collect::<Option<Vec<u32>>>() else {
+            return false;
+        };
+        (0..self.0[0].rows.len()).any(|row| {
+            self.0
+                .values()
+                .zip(&wanted)
+                .all(|(column, &wanted)| column.rows[row] == wanted)
+        })
     }
 
     pub(super) fn encode(&self, space: &Space) -> Result<Encoded> {
-        let axes: Vec<usize> = self.0.keys().map(|name| space.axis(name)).collect::<Result<_>>().context("the pool")?;
-        let (mut coordinates, mut values) = (vec![0.0; axes.len() * self.0[0].rows.len()], HashMap::new());
+        let axes: Vec<usize> = self
+            .0
+            .keys()
+            .map(|name| space.axis(name))
+            .collect::<Result<_>>()
+            .context("the pool")?;
+        let (mut coordinates, mut values) =
+            (vec![0.0; axes.len() * self.0[0].rows.len()], HashMap::new());
         for (position, (column, &axis)) in self.0.values().zip(&axes).enumerate() {
             // A value that the space no longer takes gets a coordinate that is in no region.
             let encode = |value| {
-                space.parameter(axis).canonical(value).map_or(f64::NAN, |value| space.parameter(axis).encode(&value))
+                space
+                    .parameter(axis)
+                    .canonical(value)
+                    .map_or(f64::NAN, |value| space.parameter(axis).encode(&value))
             };
             let units: Vec<f64> = column.values.iter().map(encode).collect();
             values.extend(units.iter().zip(&column.values).map(|(unit, value)| {
-                ((axis, unit.to_bits()), space.parameter(axis).canonical(value).unwrap_or_default())
+                (
+                    (axis, unit.to_bits()),
+                    space.parameter(axis).canonical(value).unwrap_or_default(),
+                )
             }));
             coordinates
                 .iter_mut()
@@ -83,7 +119,11 @@ impl Pool {
                 .zip(&column.rows)
                 .for_each(|(unit, &row)| *unit = units[row as usize]);
         }
-        Ok(Encoded { axes, coordinates, values })
+        Ok(Encoded {
+            axes,
+            coordinates,
+            values,
+        })
     }
 }
 

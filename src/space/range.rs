@@ -23,7 +23,13 @@ pub struct Range {
 }
 
 impl Range {
-    pub fn new(lower: f64, upper: f64, step: Option<f64>, integer: bool, log: bool) -> Result<Self> {
+    pub fn new(
+        lower: f64,
+        upper: f64,
+        step: Option<f64>,
+        integer: bool,
+        log: bool,
+    ) -> Result<Self> {
         ensure!(
             lower.abs() < 1e150 && upper.abs() < 1e150,
             "`lower` and `upper` must be finite numbers between -1e150 and 1e150"
@@ -32,7 +38,10 @@ impl Range {
             lower < upper,
             "`lower` ({lower}) must be below `upper` ({upper}); for a constant, use a choice with one value"
         );
-        ensure!(!log || lower > 0.0, "`log_scale` needs a `lower` above 0, not {lower}");
+        ensure!(
+            !log || lower > 0.0,
+            "`log_scale` needs a `lower` above 0, not {lower}"
+        );
         let step = step.or(integer.then_some(1.0));
         if let Some(step) = step {
             let width = upper - lower;
@@ -50,7 +59,14 @@ impl Range {
                 "`type = \"int\"` needs whole numbers up to 1e15 in `lower`, `upper` and `step`"
             );
         }
-        Ok(Self { lower, upper, step, integer, log, digits: DIGITS })
+        Ok(Self {
+            lower,
+            upper,
+            step,
+            integer,
+            log,
+            digits: DIGITS,
+        })
     }
 
     pub fn unit(&self, value: f64) -> f64 {
@@ -76,7 +92,11 @@ impl Range {
             Some(step) => self.on_step(((value - self.lower) / step).round(), step),
             None => {
                 let width = self.upper - self.lower;
-                to_digits(value, if self.log { value.min(width) } else { width }, self.digits)
+                to_digits(
+                    value,
+                    if self.log { value.min(width) } else { width },
+                    self.digits,
+                )
             }
         }
     }
@@ -84,17 +104,26 @@ impl Range {
     /// The outermost steps inside an interval, which cross if it holds none.
     pub fn inward(&self, lower: f64, upper: f64) -> (f64, f64) {
         let (lower, upper) = (lower.max(self.lower), upper.min(self.upper));
-        let Some(step) = self.step else { return (lower, upper) };
+        let Some(step) = self.step else {
+            return (lower, upper);
+        };
         let first = ((lower - self.lower) / step - STEP_TOLERANCE).ceil();
         let last = ((upper - self.lower) / step + STEP_TOLERANCE).floor();
-        (self.on_step(first, step), self.on_step(last, step).min(self.upper))
+        (
+            self.on_step(first, step),
+            self.on_step(last, step).min(self.upper),
+        )
     }
 
     fn on_step(&self, index: f64, step: f64) -> f64 {
         let value = self.lower + index * step;
         // Fourteen digits drop the binary residue that would print 0.3 as 0.30000000000000004.
         let magnitude = self.lower.abs().max(value.abs()).max(step);
-        if self.integer { value } else { to_digits(value, magnitude, 14).max(self.lower) }
+        if self.integer {
+            value
+        } else {
+            to_digits(value, magnitude, 14).max(self.lower)
+        }
     }
 
     pub fn canonical(&self, value: &Value) -> Result<f64> {
@@ -102,13 +131,21 @@ impl Range {
         let Some(number) = value.as_f64() else {
             bail!("{value} is not a number; give one from {lower} to {upper}, without quotes");
         };
-        let slack = self.step.map_or(1e-9 * (upper - lower), |step| STEP_TOLERANCE * step);
-        let slack = if self.log { slack.min(1e-9 * lower) } else { slack };
+        let slack = self
+            .step
+            .map_or(1e-9 * (upper - lower), |step| STEP_TOLERANCE * step);
+        let slack = if self.log {
+            slack.min(1e-9 * lower)
+        } else {
+            slack
+        };
         ensure!(
             (lower - slack..=upper + slack).contains(&number),
             "{number} is outside the space; give a value from {lower} to {upper}"
         );
-        let Some(step) = self.step else { return Ok(number.clamp(lower, upper) + 0.0) };
+        let Some(step) = self.step else {
+            return Ok(number.clamp(lower, upper) + 0.0);
+        };
         let nearest = self.round(number).min(self.inward(lower, upper).1);
         ensure!(
             (number - nearest).abs() <= STEP_TOLERANCE * step + 1e-14 * number.abs(),
@@ -118,7 +155,11 @@ impl Range {
     }
 
     pub fn json(&self, value: f64) -> Value {
-        if self.integer { Value::from(value as i64) } else { Value::from(value) }
+        if self.integer {
+            Value::from(value as i64)
+        } else {
+            Value::from(value)
+        }
     }
 }
 
@@ -126,7 +167,11 @@ impl Range {
 fn to_digits(value: f64, magnitude: f64, digits: i32) -> f64 {
     let places = digits - magnitude.log10().floor() as i32;
     let power = 10_f64.powi(places.abs().min(300));
-    let rounded = if places >= 0 { (value * power).round() / power } else { (value / power).round() * power };
+    let rounded = if places >= 0 {
+        (value * power).round() / power
+    } else {
+        (value / power).round() * power
+    };
     // Adding zero turns -0.0 into 0.0.
     rounded + 0.0
 }

@@ -20,31 +20,54 @@ const TOLERANCE: f64 = 1e-9;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Rule {
     /// lower ≤ Σ coefficient · parameter ≤ upper, with the terms by axis.
-    Linear { terms: Vec<(usize, f64)>, lower: f64, upper: f64 },
+    Linear {
+        terms: Vec<(usize, f64)>,
+        lower: f64,
+        upper: f64,
+    },
     /// Broken when each of these axes has one of its values.
     Forbidden(Vec<(usize, Vec<Value>)>),
 }
 
 impl Rule {
     pub fn parse(text: &str, space: &Space) -> Result<Self> {
-        ensure!(text.len() <= MAX_LENGTH, "a rule is longer than the limit of {MAX_LENGTH} bytes");
+        ensure!(
+            text.len() <= MAX_LENGTH,
+            "a rule is longer than the limit of {MAX_LENGTH} bytes"
+        );
         let parse = || {
-            let mut parser = Parser { tokens: tokens(text)?.into_iter().peekable(), space };
-            let rule = if parser.eat(&Token::Name("not".into())) { parser.forbidden() } else { parser.linear() }?;
-            parser
-                .tokens
-                .next()
-                .map_or(Ok(rule), |token| bail!("{token} is unexpected; write one relation in each rule"))
+            let mut parser = Parser {
+                tokens: tokens(text)?.into_iter().peekable(),
+                space,
+            };
+            let rule = if parser.eat(&Token::Name("not".into())) {
+                parser.forbidden()
+            } else {
+                parser.linear()
+            }?;
+            parser.tokens.next().map_or(Ok(rule), |token| {
+                bail!("{token} is unexpected; write one relation in each rule")
+            })
         };
         parse().with_context(|| format!("the rule `{text}`"))
     }
 
     pub fn holds(&self, value: impl Fn(usize) -> Value) -> bool {
         match self {
-            Self::Forbidden(parts) => !parts.iter().all(|(axis, levels)| levels.contains(&value(*axis))),
-            Self::Linear { terms, lower, upper } => {
-                let products = terms.iter().map(|&(axis, factor)| factor * value(axis).as_f64().unwrap_or(f64::NAN));
-                let (sum, size) = products.fold((0.0, 0.0), |(sum, size), term| (sum + term, size + term.abs()));
+            Self::Forbidden(parts) => !parts
+                .iter()
+                .all(|(axis, levels)| levels.contains(&value(*axis))),
+            Self::Linear {
+                terms,
+                lower,
+                upper,
+            } => {
+                let products = terms
+                    .iter()
+                    .map(|&(axis, factor)| factor * value(axis).as_f64().unwrap_or(f64::NAN));
+                let (sum, size) = products.fold((0.0, 0.0), |(sum, size), term| {
+                    (sum + term, size + term.abs())
+                });
                 (lower - TOLERANCE * size..=upper + TOLERANCE * size).contains(&sum)
             }
         }
@@ -96,23 +119,43 @@ fn tokens(text: &str) -> Result<Vec<Token>> {
     let (mut tokens, mut rest) = (Vec::new(), text.trim_start());
     while let Some(first) = rest.chars().next() {
         let until = |is_part: &dyn Fn(usize, char) -> bool| {
-            rest.char_indices().find(|&(at, c)| !is_part(at, c)).map_or(rest.len(), |(at, _)| at)
+            rest.char_indices()
+                .find(|&(at, c)| !is_part(at, c))
+                .map_or(rest.len(), |(at, _)| at)
         };
-        let (token, length) = if let Some((written, sign)) = SIGNS.iter().find(|(written, _)| rest.starts_with(written))
+        let (token, length) = if let Some((written, sign)) =
+            SIGNS.iter().find(|(written, _)| rest.starts_with(written))
         {
             (Token::Sign(sign), written.len())
         } else if "'\"`".contains(first) {
-            let (inside, _) = rest[1..].split_once(first).with_context(|| format!("a {first} is not closed"))?;
-            (if first == '`' { Token::Name(inside.into()) } else { Token::Text(inside.into()) }, inside.len() + 2)
+            let (inside, _) = rest[1..]
+                .split_once(first)
+                .with_context(|| format!("a {first} is not closed"))?;
+            (
+                if first == '`' {
+                    Token::Name(inside.into())
+                } else {
+                    Token::Text(inside.into())
+                },
+                inside.len() + 2,
+            )
         } else if first.is_ascii_digit() || first == '.' {
             let length = until(&|at, c| {
-                c.is_alphanumeric() || c == '.' || ("+-".contains(c) && rest[..at].ends_with(['e', 'E']))
+                c.is_alphanumeric()
+                    || c == '.'
+                    || ("+-".contains(c) && rest[..at].ends_with(['e', 'E']))
             });
-            let number = rest[..length].parse().ok().filter(|number: &f64| number.abs() < 1e100);
+            let number = rest[..length]
+                .parse()
+                .ok()
+                .filter(|number: &f64| number.abs() < 1e100);
             (
-                Token::Number(
-                    number.with_context(|| format!("`{}` is not a number; write a product as 2*a", &rest[..length]))?,
-                ),
+                Token::Number(number.with_context(|| {
+                    format!(
+                        "`{}` is not a number; write a product as 2*a",
+                        &rest[..length]
+                    )
+                })?),
                 length,
             )
         } else {
@@ -140,7 +183,10 @@ impl Parser<'_> {
     }
 
     fn sign(&mut self, signs: &[&'static str]) -> Option<&'static str> {
-        signs.iter().copied().find(|sign| self.eat(&Token::Sign(sign)))
+        signs
+            .iter()
+            .copied()
+            .find(|sign| self.eat(&Token::Sign(sign)))
     }
 
     fn linear(&mut self) -> Result<Rule> {
@@ -151,25 +197,55 @@ impl Parser<'_> {
             .sign(&["==", "<=", ">="])
             .context("it needs ==, <= or >= after a sum such as a + 2*b; decimals take a point")?;
         self.sum(-1.0, &mut factors)?;
-        ensure!(factors.iter().all(|factor| factor.abs() < 1e100), "a coefficient is too large, or divided by zero");
+        ensure!(
+            factors.iter().all(|factor| factor.abs() < 1e100),
+            "a coefficient is too large, or divided by zero"
+        );
         let limit = -factors.pop().unwrap_or(0.0);
-        let terms: Vec<(usize, f64)> = factors.into_iter().enumerate().filter(|(_, factor)| *factor != 0.0).collect();
+        let terms: Vec<(usize, f64)> = factors
+            .into_iter()
+            .enumerate()
+            .filter(|(_, factor)| *factor != 0.0)
+            .collect();
         ensure!(!terms.is_empty(), "it involves no parameter");
         let (lower, upper) = (
-            if relation == "<=" { f64::NEG_INFINITY } else { limit },
-            if relation == ">=" { f64::INFINITY } else { limit },
+            if relation == "<=" {
+                f64::NEG_INFINITY
+            } else {
+                limit
+            },
+            if relation == ">=" {
+                f64::INFINITY
+            } else {
+                limit
+            },
         );
-        Ok(Rule::Linear { terms, lower, upper })
+        Ok(Rule::Linear {
+            terms,
+            lower,
+            upper,
+        })
     }
 
     fn sum(&mut self, side: f64, factors: &mut [f64]) -> Result<()> {
         let mut sign = self.sign(&["+", "-"]).or(Some("+"));
         while let Some(written) = sign {
-            let (mut factor, mut axis, mut operation) = (if written == "-" { -side } else { side }, None, Some("*"));
+            let (mut factor, mut axis, mut operation) =
+                (if written == "-" { -side } else { side }, None, Some("*"));
             while let Some(divides) = operation.map(|operation| operation == "/") {
-                factor *= if self.sign(&["-"]).is_some() { -1.0 } else { 1.0 };
+                factor *= if self.sign(&["-"]).is_some() {
+                    -1.0
+                } else {
+                    1.0
+                };
                 match self.tokens.next() {
-                    Some(Token::Number(number)) => factor = if divides { factor / number } else { factor * number },
+                    Some(Token::Number(number)) => {
+                        factor = if divides {
+                            factor / number
+                        } else {
+                            factor * number
+                        }
+                    }
                     Some(Token::Name(name)) => {
                         ensure!(
                             !divides && axis.is_none(),
@@ -177,7 +253,9 @@ impl Parser<'_> {
                         );
                         axis = Some(self.space.axis(&name)?);
                     }
-                    Some(token) => bail!("{token} is unexpected; write a sum such as a + 2*b, without brackets"),
+                    Some(token) => bail!(
+                        "{token} is unexpected; write a sum such as a + 2*b, without brackets"
+                    ),
                     None => bail!("it ends too soon"),
                 }
                 operation = self.sign(&["*", "/"]);
@@ -196,10 +274,13 @@ impl Parser<'_> {
         self.sign(&["("]).context(FORM)?;
         let mut parts = Vec::new();
         loop {
-            let Some(Token::Name(name)) = self.tokens.next() else { bail!(FORM) };
+            let Some(Token::Name(name)) = self.tokens.next() else {
+                bail!(FORM)
+            };
             let axis = self.space.axis(&name)?;
             let is_list = self.eat(&Token::Name("in".into()));
-            self.sign(&[if is_list { "[" } else { "==" }]).context(FORM)?;
+            self.sign(&[if is_list { "[" } else { "==" }])
+                .context(FORM)?;
             let mut levels = vec![self.level(axis)?];
             while is_list && self.sign(&["]"]).is_none() {
                 self.sign(&[","]).context(FORM)?;
@@ -207,21 +288,33 @@ impl Parser<'_> {
             }
             parts.push((axis, levels));
             if !self.eat(&Token::Name("and".into())) {
-                return self.sign(&[")"]).context(FORM).map(|_| Rule::Forbidden(parts));
+                return self
+                    .sign(&[")"])
+                    .context(FORM)
+                    .map(|_| Rule::Forbidden(parts));
             }
         }
     }
 
     fn level(&mut self, axis: usize) -> Result<Value> {
-        let sign = if self.sign(&["-"]).is_some() { -1.0 } else { 1.0 };
+        let sign = if self.sign(&["-"]).is_some() {
+            -1.0
+        } else {
+            1.0
+        };
         let value = match self.tokens.next() {
             Some(Token::Number(number)) => Value::from(sign * number),
-            Some(Token::Name(word)) if word == "true" || word == "false" => Value::Bool(word == "true"),
+            Some(Token::Name(word)) if word == "true" || word == "false" => {
+                Value::Bool(word == "true")
+            }
             Some(Token::Name(text) | Token::Text(text)) => text.into(),
             _ => bail!("a value is missing"),
         };
         let Parameter::Choice(choice) = self.space.parameter(axis) else {
-            bail!("`{}` is a range; limit it with <= or >=", self.space.name(axis))
+            bail!(
+                "`{}` is a range; limit it with <= or >=",
+                self.space.name(axis)
+            )
         };
         Ok(choice.values[choice.level(&value)?].clone())
     }

@@ -31,7 +31,11 @@ pub fn in_memory() -> Result<Connection> {
 
 /// Builds the file under another name, so that a study is either whole or absent.
 pub fn create(path: &Path, fill: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
-    ensure!(!path.exists(), "{} exists already and is never overwritten; choose another --state", path.display());
+    ensure!(
+        !path.exists(),
+        "{} exists already and is never overwritten; choose another --state",
+        path.display()
+    );
     let build = || {
         let staged = platform::stage(path)?;
         let connection = Connection::open(staged.path())?;
@@ -41,7 +45,12 @@ pub fn create(path: &Path, fill: impl FnOnce(&Connection) -> Result<()>) -> Resu
         drop(connection);
         anyhow::Ok(platform::publish(staged, path, false)?)
     };
-    build().with_context(|| format!("cannot create {}; its folder must exist and be writable", path.display()))
+    build().with_context(|| {
+        format!(
+            "cannot create {}; its folder must exist and be writable",
+            path.display()
+        )
+    })
 }
 
 pub fn open(path: &Path) -> Result<Connection> {
@@ -72,7 +81,10 @@ pub fn open(path: &Path) -> Result<Connection> {
     }
     // SQLite notices missing pages, but reads a partly missing one as zeros.
     let page = pragma("page_size")? as u64;
-    ensure!(path.metadata()?.len().is_multiple_of(page), "{shown} is damaged or cut short; restore a backup");
+    ensure!(
+        path.metadata()?.len().is_multiple_of(page),
+        "{shown} is damaged or cut short; restore a backup"
+    );
     let format = pragma("user_version")?;
     ensure!(
         format <= FORMAT,
@@ -85,10 +97,17 @@ pub fn open(path: &Path) -> Result<Connection> {
 }
 
 pub fn copy(connection: &Connection, path: &Path) -> Result<()> {
-    ensure!(!path.exists(), "{} exists already and is never overwritten; name another file", path.display());
+    ensure!(
+        !path.exists(),
+        "{} exists already and is never overwritten; name another file",
+        path.display()
+    );
     let write = || {
         let staged = platform::stage(&std::path::absolute(path)?)?;
-        connection.execute("VACUUM INTO ?", [staged.path().to_str().context("the path is not UTF-8")?])?;
+        connection.execute(
+            "VACUUM INTO ?",
+            [staged.path().to_str().context("the path is not UTF-8")?],
+        )?;
         Connection::open(staged.path())?.execute("DELETE FROM lease", [])?;
         anyhow::Ok(platform::publish(staged, path, false)?)
     };

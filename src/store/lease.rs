@@ -24,7 +24,10 @@ pub struct Lease {
 impl Lease {
     pub(super) fn check(&self, connection: &Connection) -> Result<()> {
         let is_ours = read(connection)?.is_some_and(|holder| holder.token == self.holder.token);
-        ensure!(is_ours, "another `run` took the study over while this one was silent; that one carries on");
+        ensure!(
+            is_ours,
+            "another `run` took the study over while this one was silent; that one carries on"
+        );
         Ok(())
     }
 }
@@ -32,18 +35,36 @@ impl Lease {
 impl Store {
     /// The `run` that drives the study now, if any.
     pub fn holder(&self) -> Result<Option<Holder>> {
-        let is_locked = || self.beside(".run/lock").is_some_and(|lock| platform::is_locked(&lock));
-        Ok(read(&self.connection)?
-            .filter(|holder| if holder.host == platform::host() { is_locked() } else { is_recent(holder) }))
+        let is_locked = || {
+            self.beside(".run/lock")
+                .is_some_and(|lock| platform::is_locked(&lock))
+        };
+        Ok(read(&self.connection)?.filter(|holder| {
+            if holder.host == platform::host() {
+                is_locked()
+            } else {
+                is_recent(holder)
+            }
+        }))
     }
 
     pub fn take_lease(&mut self) -> Result<()> {
-        let folder = self.beside(".run").context("a study in memory has no lease")?;
-        let lock = std::fs::create_dir_all(&folder).and_then(|()| platform::try_exclusive(&folder.join("lock")));
-        let lock = lock.with_context(|| format!("cannot lock {}; its folder must be writable", folder.display()))?;
-        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let rival =
-            read(&transaction)?.filter(|other| lock.is_none() || (other.host != platform::host() && is_recent(other)));
+        let folder = self
+            .beside(".run")
+            .context("a study in memory has no lease")?;
+        let lock = std::fs::create_dir_all(&folder)
+            .and_then(|()| platform::try_exclusive(&folder.join("lock")));
+        let lock = lock.with_context(|| {
+            format!(
+                "cannot lock {}; its folder must be writable",
+                folder.display()
+            )
+        })?;
+        let transaction = self
+            .connection
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let rival = read(&transaction)?
+            .filter(|other| lock.is_none() || (other.host != platform::host() && is_recent(other)));
         if let Some(Holder { pid, host, .. }) = rival {
             bail!(
                 "another `run` (process {pid} on {host}) drives this study; stop it first. A dead one on another host gives way within a minute"
@@ -51,20 +72,34 @@ impl Store {
         }
         let lock = lock.context("another `run` is starting on this study")?;
         let (host, pid, token) = (platform::host(), std::process::id(), rand::random());
-        let holder = Holder { host, pid, token, heartbeat: platform::now(), slots: BTreeMap::new() };
+        let holder = Holder {
+            host,
+            pid,
+            token,
+            heartbeat: platform::now(),
+            slots: BTreeMap::new(),
+        };
         write(&transaction, &holder)?;
         transaction.commit()?;
-        self.lease = Some(Lease { holder, _lock: lock });
+        self.lease = Some(Lease {
+            holder,
+            _lock: lock,
+        });
         Ok(())
     }
 
     /// Writes a heartbeat if one is due or the slots have changed.
     pub fn renew_lease(&mut self, slots: BTreeMap<String, Presence>) -> Result<()> {
         let is_due = |lease: &&mut Lease| {
-            lease.holder.slots != slots || platform::now().abs_diff(lease.holder.heartbeat) > HEARTBEAT_MILLIS
+            lease.holder.slots != slots
+                || platform::now().abs_diff(lease.holder.heartbeat) > HEARTBEAT_MILLIS
         };
-        let Some(lease) = self.lease.as_mut().filter(is_due) else { return Ok(()) };
-        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let Some(lease) = self.lease.as_mut().filter(is_due) else {
+            return Ok(());
+        };
+        let transaction = self
+            .connection
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
         lease.check(&transaction)?;
         (lease.holder.heartbeat, lease.holder.slots) = (platform::now(), slots);
         write(&transaction, &lease.holder)?;
@@ -73,7 +108,10 @@ impl Store {
 
     pub fn give_up_lease(&mut self) -> Result<()> {
         if let Some(lease) = self.lease.take() {
-            self.connection.execute("DELETE FROM lease WHERE holder ->> 'token' = ?", [lease.holder.token])?;
+            self.connection.execute(
+                "DELETE FROM lease WHERE holder ->> 'token' = ?",
+                [lease.holder.token],
+            )?;
         }
         Ok(())
     }
@@ -88,10 +126,15 @@ fn read(connection: &Connection) -> Result<Option<Holder>> {
         .prepare_cached("SELECT holder FROM lease")?
         .query_row([], |row| row.get::<_, String>(0))
         .optional()?;
-    Ok(holder.map(|holder| serde_json::from_str(&holder)).transpose()?)
+    Ok(holder
+        .map(|holder| serde_json::from_str(&holder))
+        .transpose()?)
 }
 
 fn write(connection: &Connection, holder: &Holder) -> Result<()> {
-    connection.execute("REPLACE INTO lease VALUES (1, ?)", [serde_json::to_string(holder)?])?;
+    connection.execute(
+        "REPLACE INTO lease VALUES (1, ?)",
+        [serde_json::to_string(holder)?],
+    )?;
     Ok(())
 }

@@ -33,27 +33,43 @@ struct Fold {
 impl Store {
     /// Creates a study whose log starts with `spec` and `events`. Never overwrites a file.
     pub fn create(path: &Path, spec: Spec, events: Vec<Event>) -> Result<Self> {
-        file::create(path, |connection| append(connection, 0, platform::now(), &opening(spec, events)))?;
+        file::create(path, |connection| {
+            append(connection, 0, platform::now(), &opening(spec, events))
+        })?;
         Self::open(path)
     }
 
     pub fn in_memory(spec: Spec) -> Result<Self> {
         let connection = file::in_memory()?;
         append(&connection, 0, platform::now(), &opening(spec, Vec::new()))?;
-        Ok(Self { connection, path: None, fold: Fold::default(), lease: None })
+        Ok(Self {
+            connection,
+            path: None,
+            fold: Fold::default(),
+            lease: None,
+        })
     }
 
     pub fn open(path: &Path) -> Result<Self> {
         let connection = file::open(path)?;
         // Whatever name a study is opened by, its jobs and its lock are in one place.
-        let mut store = Self { connection, path: Some(path.canonicalize()?), fold: Fold::default(), lease: None };
-        store.read().with_context(|| format!("cannot read the study {}", path.display()))?;
+        let mut store = Self {
+            connection,
+            path: Some(path.canonicalize()?),
+            fold: Fold::default(),
+            lease: None,
+        };
+        store
+            .read()
+            .with_context(|| format!("cannot read the study {}", path.display()))?;
         Ok(store)
     }
 
     /// A file or folder that belongs to the study, unless that is in memory.
     pub fn beside(&self, suffix: &str) -> Option<PathBuf> {
-        self.path.as_ref().map(|path| platform::suffixed(path, suffix))
+        self.path
+            .as_ref()
+            .map(|path| platform::suffixed(path, suffix))
     }
 
     /// The study, with what other processes have written.
@@ -63,7 +79,10 @@ impl Store {
 
     /// The study as the last `read` or `write` left it.
     pub fn study(&self) -> Result<&Study> {
-        self.fold.study.as_ref().context("the study has not been read")
+        self.fold
+            .study
+            .as_ref()
+            .context("the study has not been read")
     }
 
     /// The number of the last event in `study`.
@@ -74,7 +93,10 @@ impl Store {
     /// One short transaction: catch up, let `change` validate and record, and commit.
     pub fn write<T>(&mut self, change: impl FnOnce(&mut Draft) -> Result<T>) -> Result<T> {
         const UNSAVED: &str = "the study could not be written, so nothing was recorded";
-        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate).context(UNSAVED)?;
+        let transaction = self
+            .connection
+            .transaction_with_behavior(TransactionBehavior::Immediate)
+            .context(UNSAVED)?;
         if let Some(lease) = &self.lease {
             lease.check(&transaction)?;
         }
@@ -90,7 +112,10 @@ impl Store {
         let value = result?;
         append(&transaction, seq, now, &events).context(UNSAVED)?;
         transaction.commit().context(UNSAVED)?;
-        self.fold = Fold { study, seq: seq + events.len() as u64 };
+        self.fold = Fold {
+            study,
+            seq: seq + events.len() as u64,
+        };
         Ok(value)
     }
 
@@ -111,34 +136,51 @@ impl Store {
 
 impl Fold {
     fn catch_up(&mut self, connection: &Connection) -> Result<&mut Study> {
-        each_record(connection, self.seq, u64::MAX, |Record { seq, at, event }| {
-            let applied = match (&mut self.study, event) {
-                _ if seq != self.seq + 1 => None,
-                (Some(study), event) => study.apply(at, event),
-                (None, Event::Created { id, spec }) => {
-                    self.study.replace(Study::new(id, *spec)).map_or(Some(()), |_| None)
-                }
-                (None, _) => None,
-            };
-            ensure!(applied.is_some(), "the log is damaged at event {}; restore a backup", self.seq + 1);
-            self.seq = seq;
-            Ok(())
-        })?;
-        self.study.as_mut().context("the log is empty; restore a backup")
+        each_record(
+            connection,
+            self.seq,
+            u64::MAX,
+            |Record { seq, at, event }| {
+                let applied = match (&mut self.study, event) {
+                    _ if seq != self.seq + 1 => None,
+                    (Some(study), event) => study.apply(at, event),
+                    (None, Event::Created { id, spec }) => self
+                        .study
+                        .replace(Study::new(id, *spec))
+                        .map_or(Some(()), |_| None),
+                    (None, _) => None,
+                };
+                ensure!(
+                    applied.is_some(),
+                    "the log is damaged at event {}; restore a backup",
+                    self.seq + 1
+                );
+                self.seq = seq;
+                Ok(())
+            },
+        )?;
+        self.study
+            .as_mut()
+            .context("the log is empty; restore a backup")
     }
 }
 
 fn opening(spec: Spec, events: Vec<Event>) -> Vec<Event> {
-    let created = Event::Created { id: format!("{:016x}", rand::random::<u64>()), spec: Box::new(spec) };
+    let created = Event::Created {
+        id: format!("{:016x}", rand::random::<u64>()),
+        spec: Box::new(spec),
+    };
     [created].into_iter().chain(events).collect()
 }
 
 fn append(connection: &Connection, after: u64, at: u64, events: &[Event]) -> Result<()> {
-    let mut insert = connection.prepare_cached("INSERT INTO events (seq, at, event) VALUES (?, ?, ?)")?;
+    let mut insert =
+        connection.prepare_cached("INSERT INTO events (seq, at, event) VALUES (?, ?, ?)")?;
     for (seq, event) in (after + 1..).zip(events) {
         let text = serde_json::to_string(event)?;
         // An event that cannot be read back would lock everyone out of the study.
-        serde_json::from_str::<Event>(&text).context("the change is beyond what a study can hold")?;
+        serde_json::from_str::<Event>(&text)
+            .context("the change is beyond what a study can hold")?;
         insert.execute(params![seq as i64, at as i64, text])?;
     }
     Ok(())
@@ -150,14 +192,19 @@ fn each_record(
     limit: u64,
     mut visit: impl FnMut(Record) -> Result<()>,
 ) -> Result<()> {
-    let mut select =
-        connection.prepare_cached("SELECT seq, at, event FROM events WHERE seq > ? ORDER BY seq LIMIT ?")?;
+    let mut select = connection
+        .prepare_cached("SELECT seq, at, event FROM events WHERE seq > ? ORDER BY seq LIMIT ?")?;
     let mut rows = select.query([after, limit].map(|number| number.min(i64::MAX as u64) as i64))?;
     while let Some(row) = rows.next()? {
         let (seq, at): (i64, i64) = (row.get(0)?, row.get(1)?);
         let event = serde_json::from_str(row.get_ref(2)?.as_str()?);
-        let event = event.with_context(|| format!("the log is damaged at event {seq}; restore a backup"))?;
-        visit(Record { seq: seq as u64, at: at as u64, event })?;
+        let event = event
+            .with_context(|| format!("the log is damaged at event {seq}; restore a backup"))?;
+        visit(Record {
+            seq: seq as u64,
+            at: at as u64,
+            event,
+        })?;
     }
     Ok(())
 }

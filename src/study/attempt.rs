@@ -50,7 +50,11 @@ impl Attempt {
     }
 
     pub fn may_have_run(&self) -> bool {
-        self.confirmed_at.is_some() && !matches!(self.ending(), Some(Ending::Withdrawn | Ending::CannotStart { .. }))
+        self.confirmed_at.is_some()
+            && !matches!(
+                self.ending(),
+                Some(Ending::Withdrawn | Ending::CannotStart { .. })
+            )
     }
 }
 
@@ -121,7 +125,13 @@ pub enum Ending {
 
 impl From<Ending> for Outcome {
     fn from(ending: Ending) -> Self {
-        Self { ending, seconds: 0.0, unclean: None, salvaged: None, progress: None }
+        Self {
+            ending,
+            seconds: 0.0,
+            unclean: None,
+            salvaged: None,
+            progress: None,
+        }
     }
 }
 
@@ -141,6 +151,9 @@ impl Outcome {
 
 impl Ending {
     pub fn failed(reason: impl ToString) -> Self {
-        Self::Failed { reason: reason.to_string(), stderr: String::new() }
+        Self::Failed {
+            reason: reason.to_string(),
+            stderr: String::new(),
+        }
     }
 }

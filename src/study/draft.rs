@@ -12,12 +12,18 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(study: &'a mut Study, now: Timestamp) -> Self {
-        Self { study, events: Vec::new(), now }
+        Self {
+            study,
+            events: Vec::new(),
+            now,
+        }
     }
 
     pub fn record(&mut self, event: Event) {
         self.events.push(event.clone());
-        self.study.apply(self.now, event).expect("a new event names only what the study has");
+        self.study
+            .apply(self.now, event)
+            .expect("a new event names only what the study has");
     }
 
     /// If these are not stored, the study has to be folded afresh.

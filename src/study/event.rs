@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{AttemptId, Edit, Hold, Mode, Opening, Outcome, Source, Spec, Status, Timestamp, TrialId, Usage, rfc3339};
+use super::{
+    AttemptId, Edit, Hold, Mode, Opening, Outcome, Source, Spec, Status, Timestamp, TrialId, Usage,
+    rfc3339,
+};
 use crate::engine::{Fits, Metrics};
 use crate::space::{Bounds, Config};
 
@@ -169,8 +172,13 @@ pub struct Record {
 impl Record {
     /// One flat object: `seq`, `at`, `event` (the kind) and the event's own fields.
     pub fn view(&self) -> Value {
-        let Value::Object(tagged) = json!(self.event) else { unreachable!("every event has fields") };
-        let mut view = Map::from_iter([("seq".into(), json!(self.seq)), ("at".into(), json!(rfc3339(self.at)))]);
+        let Value::Object(tagged) = json!(self.event) else {
+            unreachable!("every event has fields")
+        };
+        let mut view = Map::from_iter([
+            ("seq".into(), json!(self.seq)),
+            ("at".into(), json!(rfc3339(self.at))),
+        ]);
         for (kind, fields) in tagged {
             view.insert("event".into(), kind.into());
             view.extend(fields.as_object().cloned().unwrap_or_default());

@@ -1,8 +1,8 @@
 //! How each event changes a study. It decides nothing, and fails only on a damaged log.
 
 use super::{
-    Amendment, Attempt, Edit, Ending, Event, Instruction, Mode, Opening, Phase, Source, Spec, Status, Study, Timestamp,
-    Trial, TrialId,
+    Amendment, Attempt, Edit, Ending, Event, Instruction, Mode, Opening, Phase, Source, Spec,
+    Status, Study, Timestamp, Trial, TrialId,
 };
 
 impl Study {
@@ -30,7 +30,11 @@ impl Study {
             Event::Created { .. } => return None,
             Event::Edited { edit, .. } => self.edit(edit),
             Event::FileApplied { file } => {
-                if self.file.as_ref().is_none_or(|old| old["oracle"] != file["oracle"]) {
+                if self
+                    .file
+                    .as_ref()
+                    .is_none_or(|old| old["oracle"] != file["oracle"])
+                {
                     self.setup_start = self.trials.len();
                 }
                 self.file = Some(file);
@@ -49,17 +53,36 @@ impl Study {
                 known.metrics.extend(metrics);
                 self.close(trial, Status::Observed, None, at);
             }
-            Event::Progressed { trial, metrics, achieved } => {
+            Event::Progressed {
+                trial,
+                metrics,
+                achieved,
+            } => {
                 let trial = self.trial_mut(trial)?;
                 trial.metrics.extend(metrics);
                 trial.achieved.extend(achieved);
             }
-            Event::Reached { trial, step, value } => self.trial_mut(trial)?.rungs.push((step, value)),
-            Event::Amended { trial, metrics, achieved, reason } => {
+            Event::Reached { trial, step, value } => {
+                self.trial_mut(trial)?.rungs.push((step, value))
+            }
+            Event::Amended {
+                trial,
+                metrics,
+                achieved,
+                reason,
+            } => {
                 let (known, has_result) = (self.trial_mut(trial)?, !metrics.is_empty());
-                let was_achieved =
-                    known.achieved.clone().into_iter().filter(|(name, _)| achieved.contains_key(name)).collect();
-                known.amendments.push(Amendment { was: known.metrics.clone(), was_achieved, reason });
+                let was_achieved = known
+                    .achieved
+                    .clone()
+                    .into_iter()
+                    .filter(|(name, _)| achieved.contains_key(name))
+                    .collect();
+                known.amendments.push(Amendment {
+                    was: known.metrics.clone(),
+                    was_achieved,
+                    reason,
+                });
                 known.metrics.extend(metrics);
                 known.achieved.extend(achieved);
                 self.fits = Default::default();
@@ -67,7 +90,15 @@ impl Study {
                     self.close(trial, Status::Observed, None, at);
                 }
             }
-            Event::Imported { trial, row, config, achieved, metrics, has_failed, outside } => {
+            Event::Imported {
+                trial,
+                row,
+                config,
+                achieved,
+                metrics,
+                has_failed,
+                outside,
+            } => {
                 let reason = Some(format!("row {row}"));
                 self.apply(
                     at,
@@ -82,9 +113,22 @@ impl Study {
                 )?;
                 let known = self.trial_mut(trial)?;
                 (known.achieved, known.metrics, known.outside) = (achieved, metrics, outside);
-                self.close(trial, if has_failed { Status::Failed } else { Status::Observed }, None, at);
+                self.close(
+                    trial,
+                    if has_failed {
+                        Status::Failed
+                    } else {
+                        Status::Observed
+                    },
+                    None,
+                    at,
+                );
             }
-            Event::Marked { trial, status, cause } => {
+            Event::Marked {
+                trial,
+                status,
+                cause,
+            } => {
                 self.trial_mut(trial)?;
                 self.close(trial, status, cause, at);
                 if status == Status::Retracted {
@@ -97,13 +141,22 @@ impl Study {
                 for trial in trials {
                     let trial = self.trial_mut(trial)?;
                     trial.void = true;
-                    trial.mark(Status::Cancelled, Some(format!("the set-up failed: {cause}")), at);
+                    trial.mark(
+                        Status::Cancelled,
+                        Some(format!("the set-up failed: {cause}")),
+                        at,
+                    );
                 }
                 self.streaks.clear();
                 self.setup_start = self.trials.len();
             }
 
-            Event::Offered { trial, attempt: id, slot, round } => {
+            Event::Offered {
+                trial,
+                attempt: id,
+                slot,
+                round,
+            } => {
                 let round = round.unwrap_or_else(|| id.clone());
                 let attempt = Attempt {
                     id,
@@ -122,17 +175,28 @@ impl Study {
                 (attempt.phase, attempt.confirmed_at) = (Phase::Running, Some(at));
             }
             Event::Vacated { trial, attempt } => self.attempt_mut(trial, &attempt)?.released = true,
-            Event::Doubted { trial, attempt } => self.attempt_mut(trial, &attempt)?.phase = Phase::Silent,
-            Event::Recovered { trial, attempt } => self.attempt_mut(trial, &attempt)?.phase = Phase::Running,
-            Event::Ended { trial, attempt, outcome } => {
+            Event::Doubted { trial, attempt } => {
+                self.attempt_mut(trial, &attempt)?.phase = Phase::Silent
+            }
+            Event::Recovered { trial, attempt } => {
+                self.attempt_mut(trial, &attempt)?.phase = Phase::Running
+            }
+            Event::Ended {
+                trial,
+                attempt,
+                outcome,
+            } => {
                 let slot = self.attempt_mut(trial, &attempt)?.slot.clone();
                 match outcome.ending {
                     Ending::Measured { .. } => drop(self.streaks.remove(&slot)),
-                    Ending::Failed { .. } | Ending::Exceeded { .. } => *self.streaks.entry(slot).or_default() += 1,
+                    Ending::Failed { .. } | Ending::Exceeded { .. } => {
+                        *self.streaks.entry(slot).or_default() += 1
+                    }
                     _ => {}
                 }
                 let attempt = self.attempt_mut(trial, &attempt)?;
-                (attempt.phase, attempt.ended_at, attempt.outcome) = (Phase::Ended, Some(at), Some(outcome));
+                (attempt.phase, attempt.ended_at, attempt.outcome) =
+                    (Phase::Ended, Some(at), Some(outcome));
             }
 
             Event::Held { slot, hold } => drop(self.holds.insert(slot, hold)),
@@ -149,27 +213,43 @@ impl Study {
             }
             Event::Instructed { text } => {
                 let id = self.steering.instructions.len() + 1;
-                self.steering.instructions.push(Instruction { id, text, answer: None, withdrawn: false });
+                self.steering.instructions.push(Instruction {
+                    id,
+                    text,
+                    answer: None,
+                    withdrawn: false,
+                });
             }
-            Event::Answered { instruction, answer } => {
-                self.steering.instructions.get_mut(instruction.checked_sub(1)?)?.answer = Some(answer)
+            Event::Answered {
+                instruction,
+                answer,
+            } => {
+                self.steering
+                    .instructions
+                    .get_mut(instruction.checked_sub(1)?)?
+                    .answer = Some(answer)
             }
             Event::Withdrawn { instruction } => {
-                self.steering.instructions.get_mut(instruction.checked_sub(1)?)?.withdrawn = true
+                self.steering
+                    .instructions
+                    .get_mut(instruction.checked_sub(1)?)?
+                    .withdrawn = true
             }
             Event::Consulted { usage, .. } => {
                 self.steering.usage += usage;
                 self.steering.calls += 1;
             }
             Event::Deliberated { trouble, .. } => {
-                (self.steering.last_turn, self.steering.trouble) = (Some(self.arrivals.len()), trouble)
+                (self.steering.last_turn, self.steering.trouble) =
+                    (Some(self.arrivals.len()), trouble)
             }
             Event::HandedOff { for_good } => {
                 self.steering.has_handed_off = true;
                 self.steering.has_retired |= for_good;
             }
             Event::Reopened { bounds } => {
-                (self.steering.reopened, self.steering.narrowed_results) = (Some((bounds, self.trials.len())), 0)
+                (self.steering.reopened, self.steering.narrowed_results) =
+                    (Some((bounds, self.trials.len())), 0)
             }
             Event::Reported { text } => self.steering.report = Some((text, self.arrivals.len())),
         }
@@ -177,14 +257,20 @@ impl Study {
     }
 
     fn edit(&mut self, edit: Edit) {
-        if matches!(edit, Edit::Objectives(_) | Edit::Kernel(_) | Edit::Strategy(_) | Edit::Space { .. }) {
+        if matches!(
+            edit,
+            Edit::Objectives(_) | Edit::Kernel(_) | Edit::Strategy(_) | Edit::Space { .. }
+        ) {
             self.fits = Default::default();
         }
         if let Edit::Space { so_far, .. } = &edit {
-            self.trials.iter_mut().for_each(|trial| trial.config.extend(so_far.clone()));
+            self.trials
+                .iter_mut()
+                .for_each(|trial| trial.config.extend(so_far.clone()));
         }
         if let Edit::Objectives(new) = &edit {
-            self.past_objectives.extend(self.spec.objectives.keys().cloned());
+            self.past_objectives
+                .extend(self.spec.objectives.keys().cloned());
             // Rungs hold the first objective, and values of two metrics must never be compared.
             if new.keys().next() != self.spec.objectives.keys().next() {
                 self.trials.iter_mut().for_each(|trial| trial.rungs.clear());
@@ -195,14 +281,20 @@ impl Study {
         self.revision += 1;
         if moves_the_edge {
             let is_outside = self.spec.outside_test();
-            self.trials.iter_mut().for_each(|trial| trial.outside = is_outside(&trial.config));
+            self.trials
+                .iter_mut()
+                .for_each(|trial| trial.outside = is_outside(&trial.config));
         }
     }
 
     /// Changes a known trial's status. Its first result counts as an arrival.
     fn close(&mut self, trial: TrialId, status: Status, cause: Option<String>, at: Timestamp) {
-        let is_result =
-            |status| matches!(status, Status::Observed | Status::Failed | Status::Stopped | Status::Retracted);
+        let is_result = |status| {
+            matches!(
+                status,
+                Status::Observed | Status::Failed | Status::Stopped | Status::Retracted
+            )
+        };
         let known = &mut self.trials[trial - 1];
         if is_result(status) && !is_result(known.status) {
             self.arrivals.push(trial);
@@ -218,7 +310,10 @@ impl Study {
     }
 
     fn attempt_mut(&mut self, trial: TrialId, id: &str) -> Option<&mut Attempt> {
-        self.trial_mut(trial)?.attempts.iter_mut().find(|attempt| attempt.id == id)
+        self.trial_mut(trial)?
+            .attempts
+            .iter_mut()
+            .find(|attempt| attempt.id == id)
     }
 }
 

@@ -11,11 +11,17 @@ pub const MAX_METRICS: usize = 1000;
 
 /// Reads metrics from outside. Nothing but a finite number is ever stored as one.
 pub fn check_metrics(written: &Map<String, Value>) -> Result<Metrics> {
-    ensure!(written.len() <= MAX_METRICS, "{} metrics are more than the limit of {MAX_METRICS}", written.len());
+    ensure!(
+        written.len() <= MAX_METRICS,
+        "{} metrics are more than the limit of {MAX_METRICS}",
+        written.len()
+    );
     let check = |(metric, value): (&String, &Value)| {
         check_name("metric", metric)?;
         let shown = || value.to_string().chars().take(80).collect::<String>();
-        let number = value.as_f64().with_context(|| format!("`{metric}` is {}, not a finite number", shown()))?;
+        let number = value
+            .as_f64()
+            .with_context(|| format!("`{metric}` is {}, not a finite number", shown()))?;
         Ok((metric.clone(), number))
     };
     written.iter().map(check).collect()
@@ -23,7 +29,12 @@ pub fn check_metrics(written: &Map<String, Value>) -> Result<Metrics> {
 
 /// Holds metrics that another program has parsed to the same limits.
 pub fn recheck_metrics(metrics: &Metrics) -> Result<Metrics> {
-    check_metrics(&metrics.iter().map(|(name, &value)| (name.clone(), value.into())).collect())
+    check_metrics(
+        &metrics
+            .iter()
+            .map(|(name, &value)| (name.clone(), value.into()))
+            .collect(),
+    )
 }
 
 /// What became of a result.
@@ -38,20 +49,43 @@ pub enum Arrival {
 }
 
 impl Draft<'_> {
-    pub fn open(&mut self, config: Config, source: Source, reason: Option<String>, dispatch: bool) -> TrialId {
+    pub fn open(
+        &mut self,
+        config: Config,
+        source: Source,
+        reason: Option<String>,
+        dispatch: bool,
+    ) -> TrialId {
         let trial = self.trials.len() + 1;
-        self.record(Event::Opened(Opening { trial, config, source, reason, expected: None, dispatch }));
+        self.record(Event::Opened(Opening {
+            trial,
+            config,
+            source,
+            reason,
+            expected: None,
+            dispatch,
+        }));
         trial
     }
 
     /// Opens up to `limit` of the engine's points, as far as the budget allows.
-    pub fn open_proposals(&mut self, proposals: Proposals, limit: usize, dispatch: bool) -> Vec<TrialId> {
+    pub fn open_proposals(
+        &mut self,
+        proposals: Proposals,
+        limit: usize,
+        dispatch: bool,
+    ) -> Vec<TrialId> {
         let limit = (limit as u64).min(self.budget_left()) as usize;
         if let Some(fits) = proposals.fits.filter(|_| limit > 0) {
             self.record(Event::Fitted { fits });
         }
         let points = proposals.points.into_iter().take(limit);
-        let open = |Proposal { config, method, expected, .. }| {
+        let open = |Proposal {
+                        config,
+                        method,
+                        expected,
+                        ..
+                    }| {
             let trial = self.trials.len() + 1;
             self.record(Event::Opened(Opening {
                 trial,
@@ -80,7 +114,11 @@ impl Draft<'_> {
     }
 
     pub fn mark(&mut self, trial: TrialId, status: Status, cause: impl ToString) {
-        self.record(Event::Marked { trial, status, cause: Some(cause.to_string()) });
+        self.record(Event::Marked {
+            trial,
+            status,
+            cause: Some(cause.to_string()),
+        });
     }
 
     /// Stores a result, whatever has become of its trial.
@@ -88,7 +126,9 @@ impl Draft<'_> {
         let known = &self.trials[trial - 1];
         let is_new = |name: &String| !known.metrics.contains_key(name);
         let is_addition = metrics.keys().any(is_new)
-            && metrics.iter().all(|(name, value)| known.metrics.get(name).is_none_or(|old| old == value));
+            && metrics
+                .iter()
+                .all(|(name, value)| known.metrics.get(name).is_none_or(|old| old == value));
         let arrival = match known.status {
             Status::Observed if is_addition => Arrival::OnTime,
             Status::Pending => Arrival::OnTime,
@@ -101,9 +141,16 @@ impl Draft<'_> {
 
     pub fn keep_aside(&mut self, trial: TrialId, metrics: Metrics) -> Arrival {
         let known = &self.trials[trial - 1];
-        let is_within = |old: &Metrics| metrics.iter().all(|(name, value)| old.get(name) == Some(value));
+        let is_within = |old: &Metrics| {
+            metrics
+                .iter()
+                .all(|(name, value)| old.get(name) == Some(value))
+        };
         if is_within(&known.metrics)
-            || known.amendments.iter().any(|amendment| is_within(&amendment.was))
+            || known
+                .amendments
+                .iter()
+                .any(|amendment| is_within(&amendment.was))
             || known.kept_aside.contains(&metrics)
         {
             return Arrival::Repeated;

@@ -35,7 +35,8 @@ use crate::space::Region;
 pub type Timestamp = u64;
 
 pub fn rfc3339(at: Timestamp) -> String {
-    humantime::format_rfc3339_millis(std::time::UNIX_EPOCH + std::time::Duration::from_millis(at)).to_string()
+    humantime::format_rfc3339_millis(std::time::UNIX_EPOCH + std::time::Duration::from_millis(at))
+        .to_string()
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,22 +88,32 @@ pub struct Basis {
 
 impl Study {
     pub fn basis(&self) -> Basis {
-        Basis { trials: self.trials.len(), revision: self.revision }
+        Basis {
+            trials: self.trials.len(),
+            revision: self.revision,
+        }
     }
 
     pub fn trial(&self, id: TrialId) -> Result<&Trial> {
         let trial = self.trials.get(id.wrapping_sub(1));
         trial.with_context(|| {
-            format!("there is no trial {id}; the study has {}, which `trials` lists", self.trials.len())
+            format!(
+                "there is no trial {id}; the study has {}, which `trials` lists",
+                self.trials.len()
+            )
         })
     }
 
     pub fn with_status(&self, status: Status) -> impl DoubleEndedIterator<Item = &Trial> {
-        self.trials.iter().filter(move |trial| trial.status == status)
+        self.trials
+            .iter()
+            .filter(move |trial| trial.status == status)
     }
 
     pub fn attempts(&self) -> impl Iterator<Item = (&Trial, &Attempt)> {
-        self.trials.iter().flat_map(|trial| trial.attempts.iter().map(move |attempt| (trial, attempt)))
+        self.trials
+            .iter()
+            .flat_map(|trial| trial.attempts.iter().map(move |attempt| (trial, attempt)))
     }
 
     /// The attempts that a run has to wait for.
@@ -122,11 +133,16 @@ impl Study {
     }
 
     pub fn spent(&self) -> u64 {
-        self.trials.iter().filter(|trial| trial.costs_budget()).count() as u64
+        self.trials
+            .iter()
+            .filter(|trial| trial.costs_budget())
+            .count() as u64
     }
 
     pub fn budget_left(&self) -> u64 {
-        self.spec.budget.map_or(u64::MAX, |budget| budget.saturating_sub(self.spent()))
+        self.spec
+            .budget
+            .map_or(u64::MAX, |budget| budget.saturating_sub(self.spent()))
     }
 
     /// The observed trials within the space that meet every constraint, with their losses.
@@ -139,17 +155,27 @@ impl Study {
 
     /// The feasible trial with the best first objective; the oldest of equals.
     pub fn best(&self, within: Option<&Region>) -> Option<&Trial> {
-        let inside =
-            |trial: &Trial| within.is_none_or(|region| region.contains(&self.spec.space.encode(&trial.config)));
+        let inside = |trial: &Trial| {
+            within.is_none_or(|region| region.contains(&self.spec.space.encode(&trial.config)))
+        };
         let ranked = self.feasible().filter(|(trial, _)| inside(trial));
-        ranked.min_by(|a, b| a.1[0].total_cmp(&b.1[0])).map(|(trial, _)| trial)
+        ranked
+            .min_by(|a, b| a.1[0].total_cmp(&b.1[0]))
+            .map(|(trial, _)| trial)
     }
 
     /// The feasible trials that no other beats on every objective, best first objective first.
     pub fn front(&self) -> Vec<&Trial> {
         let (trials, losses): (Vec<_>, Vec<_>) = self.feasible().unzip();
-        let ties =
-            |index: usize| (index..trials.len()).filter(|&other| losses[other] == losses[index]).collect::<Vec<_>>();
-        pareto::front(&losses).into_iter().flat_map(ties).map(|index| trials[index]).collect()
+        let ties = |index: usize| {
+            (index..trials.len())
+                .filter(|&other| losses[other] == losses[index])
+                .collect::<Vec<_>>()
+        };
+        pareto::front(&losses)
+            .into_iter()
+            .flat_map(ties)
+            .map(|index| trials[index])
+            .collect()
     }
 }

@@ -56,10 +56,20 @@ impl Study {
 
     /// Whether a trial is behind at the last rung that it has reached. It takes `factor` values to tell.
     pub fn is_behind(&self, trial: &Trial, rule: &EarlyStopping) -> bool {
-        let Some(&(step, own)) = trial.rungs.last() else { return false };
-        let values: Vec<f64> = self.trials.iter().filter_map(|other| other.at_rung(step)).collect();
-        let better = values.iter().filter(|&&value| self.sign() * value < self.sign() * own).count();
-        values.len() as f64 >= rule.factor && better as f64 >= (values.len() as f64 / rule.factor).ceil()
+        let Some(&(step, own)) = trial.rungs.last() else {
+            return false;
+        };
+        let values: Vec<f64> = self
+            .trials
+            .iter()
+            .filter_map(|other| other.at_rung(step))
+            .collect();
+        let better = values
+            .iter()
+            .filter(|&&value| self.sign() * value < self.sign() * own)
+            .count();
+        values.len() as f64 >= rule.factor
+            && better as f64 >= (values.len() as f64 / rule.factor).ceil()
     }
 
     /// What the engine takes a stopped trial to be worth: the final value that has, among finished
@@ -69,8 +79,9 @@ impl Study {
         let finished = self
             .with_status(Status::Observed)
             .filter_map(|other| Some((other.at_rung(step)?, *other.metrics.get(metric)?)));
-        let (mut thens, mut finals): (Vec<f64>, Vec<f64>) =
-            finished.map(|(then, last)| (self.sign() * then, self.sign() * last)).unzip();
+        let (mut thens, mut finals): (Vec<f64>, Vec<f64>) = finished
+            .map(|(then, last)| (self.sign() * then, self.sign() * last))
+            .unzip();
         thens.sort_by(f64::total_cmp);
         finals.sort_by(f64::total_cmp);
         let own = self.sign() * own;
@@ -88,6 +99,9 @@ impl Study {
 
 impl Trial {
     fn at_rung(&self, step: f64) -> Option<f64> {
-        self.rungs.iter().find(|rung| rung.0 == step).map(|rung| rung.1)
+        self.rungs
+            .iter()
+            .find(|rung| rung.0 == step)
+            .map(|rung| rung.1)
     }
 }

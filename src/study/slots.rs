@@ -43,9 +43,17 @@ pub struct SlotView {
 
 impl Study {
     pub fn slots(&self, presence: &BTreeMap<String, Presence>) -> Vec<SlotView> {
-        let unfinished = self.attempts().filter(|(_, attempt)| attempt.phase != Phase::Ended && !attempt.released);
-        let jobs: BTreeMap<_, _> = unfinished.map(|(trial, attempt)| (&attempt.slot, (trial, attempt))).collect();
-        let mut names: Vec<&String> = presence.keys().chain(self.holds.keys()).chain(jobs.keys().copied()).collect();
+        let unfinished = self
+            .attempts()
+            .filter(|(_, attempt)| attempt.phase != Phase::Ended && !attempt.released);
+        let jobs: BTreeMap<_, _> = unfinished
+            .map(|(trial, attempt)| (&attempt.slot, (trial, attempt)))
+            .collect();
+        let mut names: Vec<&String> = presence
+            .keys()
+            .chain(self.holds.keys())
+            .chain(jobs.keys().copied())
+            .collect();
         names.sort_by_key(|name| (name.len(), *name));
         names.dedup();
         let view = |name: &String| {
@@ -60,8 +68,15 @@ impl Study {
                 _ if is_live => SlotState::Busy,
                 _ => SlotState::Idle,
             };
-            let trial_id = job.filter(|_| state != SlotState::Idle).map(|(trial, _)| trial.id);
-            SlotView { name: name.clone(), state, trial_id, reason: hold.map(|hold| hold.reason.clone()) }
+            let trial_id = job
+                .filter(|_| state != SlotState::Idle)
+                .map(|(trial, _)| trial.id);
+            SlotView {
+                name: name.clone(),
+                state,
+                trial_id,
+                reason: hold.map(|hold| hold.reason.clone()),
+            }
         };
         names.into_iter().map(view).collect()
     }

@@ -13,7 +13,10 @@ use crate::space::{Bounds, Config, Feasible, MAX_RULES, Pool, Region, Rule, Spac
 pub const MAX_BUDGET: u64 = 1_000_000;
 
 pub fn check_budget(budget: u64) -> Result<u64> {
-    ensure!((1..=MAX_BUDGET).contains(&budget), "`budget` must be from 1 to {MAX_BUDGET}, not {budget}");
+    ensure!(
+        (1..=MAX_BUDGET).contains(&budget),
+        "`budget` must be from 1 to {MAX_BUDGET}, not {budget}"
+    );
     Ok(budget)
 }
 
@@ -115,7 +118,8 @@ impl Spec {
             Edit::Budget(budget) => self.budget = Some(budget),
             Edit::Objectives(objectives) => {
                 settings.acqf = settings.acqf.filter(|acqf| acqf.suits(&objectives));
-                let unchanged = |metric: &String| objectives.get(metric) == self.objectives.get(metric);
+                let unchanged =
+                    |metric: &String| objectives.get(metric) == self.objectives.get(metric);
                 settings.reference.retain(|metric, _| unchanged(metric));
                 self.objectives = objectives;
             }
@@ -129,7 +133,11 @@ impl Spec {
             Edit::Focus(focus) => self.focus = focus,
             Edit::Agent(agent) => self.agent = agent,
             Edit::Approval(approval) => self.approval = approval,
-            Edit::Acqf { name, beta, reference } => {
+            Edit::Acqf {
+                name,
+                beta,
+                reference,
+            } => {
                 // Naming the default leaves the choice to the strategy.
                 settings.acqf = name.filter(|&name| name != Acqf::default_for(&self.objectives));
                 (settings.beta, settings.reference) = (beta, reference);
@@ -144,8 +152,15 @@ impl Spec {
     }
 
     fn parsed_rules(&self) -> Result<Vec<Rule>> {
-        ensure!(self.rules.len() <= MAX_RULES, "{} rules are more than the limit of {MAX_RULES}", self.rules.len());
-        self.rules.iter().map(|rule| Rule::parse(rule, &self.space)).collect()
+        ensure!(
+            self.rules.len() <= MAX_RULES,
+            "{} rules are more than the limit of {MAX_RULES}",
+            self.rules.len()
+        );
+        self.rules
+            .iter()
+            .map(|rule| Rule::parse(rule, &self.space))
+            .collect()
     }
 
     fn try_region(&self) -> Result<Region> {
@@ -157,7 +172,8 @@ impl Spec {
 
     /// Where experiments may run.
     pub fn region(&self) -> Region {
-        self.try_region().expect("a spec is checked before it is logged")
+        self.try_region()
+            .expect("a spec is checked before it is logged")
     }
 
     /// Whether the parts fit together, and leave any experiment to run.
@@ -167,14 +183,23 @@ impl Spec {
             Feasible::new(&region).is_inhabited(),
             "no feasible point was found: nothing within the bounds and on the steps meets all of the rules and the pool; loosen one"
         );
-        if let Some(Shared { parameters, hold, .. }) = &self.shared {
+        if let Some(Shared {
+            parameters, hold, ..
+        }) = &self.shared
+        {
             ensure!(
                 !parameters.is_empty() && *hold != Some(0),
                 "`shared` needs some `parameters`, and a `hold` above 0"
             );
-            parameters.iter().try_for_each(|name| self.space.axis(name).map(drop)).context("`shared.parameters`")?;
+            parameters
+                .iter()
+                .try_for_each(|name| self.space.axis(name).map(drop))
+                .context("`shared.parameters`")?;
         }
-        self.early_stopping.iter().try_for_each(EarlyStopping::check).context("`early_stopping`")
+        self.early_stopping
+            .iter()
+            .try_for_each(EarlyStopping::check)
+            .context("`early_stopping`")
     }
 
     pub fn broken_rule(&self, config: &Config) -> Option<&String> {
@@ -192,37 +217,59 @@ impl Spec {
             .is_ok_and(|region| region.contains(&self.space.encode(config)));
         match self.broken_rule(config) {
             Some(rule) => Some(format!("the config breaks the rule `{rule}`")),
-            None if self.space.canonical(config).is_err() => Some("the config is outside the space".into()),
-            None if !is_within => {
-                Some(format!("the config is outside a person's bounds, {}", serde_json::json!(self.bounds)))
+            None if self.space.canonical(config).is_err() => {
+                Some("the config is outside the space".into())
             }
-            None => {
-                self.pool.as_ref().filter(|pool| !pool.lists(config)).map(|_| "the config is not in the pool".into())
-            }
+            None if !is_within => Some(format!(
+                "the config is outside a person's bounds, {}",
+                serde_json::json!(self.bounds)
+            )),
+            None => self
+                .pool
+                .as_ref()
+                .filter(|pool| !pool.lists(config))
+                .map(|_| "the config is not in the pool".into()),
         }
     }
 
     /// Tells whether settings lie outside the space or its rules.
     pub fn outside_test(&self) -> impl Fn(&Config) -> bool + use<> {
-        let (whole, rules) = (Region::whole(&self.space), self.parsed_rules().unwrap_or_default());
+        let (whole, rules) = (
+            Region::whole(&self.space),
+            self.parsed_rules().unwrap_or_default(),
+        );
         move |config| {
             !whole.contains(&whole.space().encode(config))
-                || !rules.iter().all(|rule| rule.holds_for(whole.space(), config))
+                || !rules
+                    .iter()
+                    .all(|rule| rule.holds_for(whole.space(), config))
         }
     }
 
     /// The first objective or constrained metric that none of the `trials` has.
-    pub fn absent_metric<'a>(&self, trials: impl Iterator<Item = &'a Trial> + Clone) -> Option<&String> {
-        self.metrics().into_iter().find(|metric| trials.clone().all(|trial| !trial.metrics.contains_key(*metric)))
+    pub fn absent_metric<'a>(
+        &self,
+        trials: impl Iterator<Item = &'a Trial> + Clone,
+    ) -> Option<&String> {
+        self.metrics().into_iter().find(|metric| {
+            trials
+                .clone()
+                .all(|trial| !trial.metrics.contains_key(*metric))
+        })
     }
 
     /// Where the engine searches.
     pub fn focused(&self) -> Region {
-        self.region().within(&self.focus).expect("bounds are checked before they are logged")
+        self.region()
+            .within(&self.focus)
+            .expect("bounds are checked before they are logged")
     }
 
     /// The objectives and the constrained metrics, each once.
     pub fn metrics(&self) -> indexmap::IndexSet<&String> {
-        self.objectives.keys().chain(self.constraints.iter().map(|constraint| &constraint.metric)).collect()
+        self.objectives
+            .keys()
+            .chain(self.constraints.iter().map(|constraint| &constraint.metric))
+            .collect()
     }
 }

@@ -83,7 +83,10 @@ pub struct Steering {
 
 impl Study {
     pub fn open_instructions(&self) -> impl Iterator<Item = &Instruction> {
-        self.steering.instructions.iter().filter(|instruction| instruction.answer.is_none() && !instruction.withdrawn)
+        self.steering
+            .instructions
+            .iter()
+            .filter(|instruction| instruction.answer.is_none() && !instruction.withdrawn)
     }
 
     /// An open instruction may be about safety, so it holds everything that has not started.
@@ -93,7 +96,10 @@ impl Study {
 
     /// The charter of an agent that has not reached a cap.
     pub fn funded_agent(&self) -> Option<&Charter> {
-        self.spec.agent.as_ref().filter(|charter| charter.covers(&self.steering.usage))
+        self.spec
+            .agent
+            .as_ref()
+            .filter(|charter| charter.covers(&self.steering.usage))
     }
 
     pub fn awaits_approval(&self, trial: &Trial) -> bool {
@@ -112,19 +118,32 @@ impl Study {
     /// How many results have come since one last improved an objective by more than `margin` of its range.
     pub fn stalled_for(&self, margin: f64) -> usize {
         let losses = |trial: &Trial| {
-            let counts = trial.status == Status::Observed && self.spec.constraints.hold(&trial.metrics);
-            self.spec.objectives.losses(&trial.metrics).filter(|_| counts)
+            let counts =
+                trial.status == Status::Observed && self.spec.constraints.hold(&trial.metrics);
+            self.spec
+                .objectives
+                .losses(&trial.metrics)
+                .filter(|_| counts)
         };
         let all: Vec<Option<Vec<f64>>> = self.results().map(losses).collect();
         let range = |objective| {
-            let values = || all.iter().flatten().map(move |losses: &Vec<f64>| losses[objective]);
+            let values = || {
+                all.iter()
+                    .flatten()
+                    .map(move |losses: &Vec<f64>| losses[objective])
+            };
             values().fold(f64::MIN, f64::max) - values().fold(f64::MAX, f64::min)
         };
-        let margins: Vec<f64> = (0..self.spec.objectives.len()).map(|objective| margin * range(objective)).collect();
+        let margins: Vec<f64> = (0..self.spec.objectives.len())
+            .map(|objective| margin * range(objective))
+            .collect();
         let (mut records, mut stalled): (Vec<&Vec<f64>>, usize) = (Vec::new(), 0);
         for losses in &all {
             let is_matched = |new: &Vec<f64>| {
-                records.iter().rev().any(|old| (0..new.len()).all(|at| old[at] <= new[at] + margins[at]))
+                records
+                    .iter()
+                    .rev()
+                    .any(|old| (0..new.len()).all(|at| old[at] <= new[at] + margins[at]))
             };
             match losses.as_ref().filter(|new| !is_matched(new)) {
                 Some(record) => {
@@ -144,12 +163,17 @@ impl Study {
 
     /// After the agent's bounds were reopened, the engine alone chooses for a while.
     pub fn is_engines_turn(&self) -> bool {
-        self.steering.reopened.as_ref().is_some_and(|(_, at)| self.trials.len() < at + self.patience())
+        self.steering
+            .reopened
+            .as_ref()
+            .is_some_and(|(_, at)| self.trials.len() < at + self.patience())
     }
 
     /// The region that the agent had narrowed to, once the best result has turned up outside it.
     pub fn discredited(&self) -> Option<Region> {
-        let region = Region::whole(&self.spec.space).within(&self.steering.reopened.as_ref()?.0).ok()?;
+        let region = Region::whole(&self.spec.space)
+            .within(&self.steering.reopened.as_ref()?.0)
+            .ok()?;
         (!region.contains(&self.spec.space.encode(&self.best(None)?.config))).then_some(region)
     }
 }

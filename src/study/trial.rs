@@ -34,7 +34,10 @@ crate::named!(
 
 impl Status {
     pub fn makes_a_result_late(self) -> bool {
-        matches!(self, Self::InDoubt | Self::Lost | Self::Cancelled | Self::Stopped)
+        matches!(
+            self,
+            Self::InDoubt | Self::Lost | Self::Cancelled | Self::Stopped
+        )
     }
 }
 
@@ -96,7 +99,14 @@ pub struct Amendment {
 
 impl Trial {
     pub(super) fn new(opening: Opening, opened_at: Timestamp) -> Self {
-        let Opening { trial: id, config, source, reason, expected, dispatch } = opening;
+        let Opening {
+            trial: id,
+            config,
+            source,
+            reason,
+            expected,
+            dispatch,
+        } = opening;
         Self {
             id,
             config,
@@ -128,27 +138,37 @@ impl Trial {
 
     /// Whether an oracle has brought a result, as opposed to a person.
     pub fn was_measured(&self) -> bool {
-        self.attempts.iter().any(|attempt| matches!(attempt.ending(), Some(Ending::Measured { .. })))
+        self.attempts
+            .iter()
+            .any(|attempt| matches!(attempt.ending(), Some(Ending::Measured { .. })))
     }
 
     pub fn is_surprising(&self) -> bool {
         self.expected.as_ref().is_some_and(|(metric, low, high)| {
-            self.metrics.get(metric).is_some_and(|value| !(low..=high).contains(&value))
+            self.metrics
+                .get(metric)
+                .is_some_and(|value| !(low..=high).contains(&value))
         })
     }
 
     /// Whether it waits for a slot.
     pub fn is_queued(&self) -> bool {
-        self.status == Status::Pending && self.dispatch && !self.attempts.iter().any(Attempt::is_live)
+        self.status == Status::Pending
+            && self.dispatch
+            && !self.attempts.iter().any(Attempt::is_live)
     }
 
     /// How many of its attempts may have touched an instrument.
     pub fn starts(&self) -> usize {
-        self.attempts.iter().filter(|attempt| attempt.may_have_run()).count()
+        self.attempts
+            .iter()
+            .filter(|attempt| attempt.may_have_run())
+            .count()
     }
 
     pub fn costs_budget(&self) -> bool {
-        self.source != Source::Import && (self.status != Status::Cancelled || (!self.void && self.starts() > 0))
+        self.source != Source::Import
+            && (self.status != Status::Cancelled || (!self.void && self.starts() > 0))
     }
 
     /// The form in which every interface shows a trial.
@@ -159,7 +179,10 @@ impl Trial {
             ("amended", !self.amendments.is_empty()),
             ("outside_space", self.outside),
         ];
-        let flags: Vec<&str> = flags.into_iter().filter_map(|(flag, is_set)| is_set.then_some(flag)).collect();
+        let flags: Vec<&str> = flags
+            .into_iter()
+            .filter_map(|(flag, is_set)| is_set.then_some(flag))
+            .collect();
         let last = self.attempts.last();
         let outcome = last.and_then(|attempt| attempt.outcome.as_ref());
         let stderr = outcome.and_then(|outcome| match &outcome.ending {
@@ -185,7 +208,9 @@ impl Trial {
             "opened_at": rfc3339(self.opened_at),
             "closed_at": self.closed_at.map(rfc3339),
         });
-        view.as_object_mut().expect("an object").retain(|_, value| !value.is_null());
+        view.as_object_mut()
+            .expect("an object")
+            .retain(|_, value| !value.is_null());
         view
     }
 }

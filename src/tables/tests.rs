@@ -2,7 +2,10 @@ use super::*;
 
 fn yields(text: &str) -> Result<Vec<Option<f64>>> {
     let table = Table::parse(text, &["base", "yield_pct"])?;
-    table.numbers(table.column("yield_pct")?).into_iter().collect()
+    table
+        .numbers(table.column("yield_pct")?)
+        .into_iter()
+        .collect()
 }
 
 #[test]
@@ -13,21 +16,34 @@ fn a_table_reads_alike_however_it_was_saved() {
         "sep=\t\nbase\tyield_pct\na\t 85 \nbase\tyield_pct\nb\t1 234,50\nc\n",
         "base|yield_pct\ra|8.5E1\rb|1,234.5\rc|",
     ] {
-        assert_eq!(yields(text).unwrap(), [Some(85.0), Some(1234.5), None], "{text}");
+        assert_eq!(
+            yields(text).unwrap(),
+            [Some(85.0), Some(1234.5), None],
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn the_rest_of_the_file_decides_between_two_readings() {
-    assert_eq!(yields("base;yield_pct\na;1,234\nb;0,5").unwrap()[0], Some(1.234));
-    assert_eq!(yields("base;yield_pct\n0.5;1,234").unwrap()[0], Some(1234.0));
+    assert_eq!(
+        yields("base;yield_pct\na;1,234\nb;0,5").unwrap()[0],
+        Some(1.234)
+    );
+    assert_eq!(
+        yields("base;yield_pct\n0.5;1,234").unwrap()[0],
+        Some(1234.0)
+    );
     assert_eq!(yields("base,yield_pct\na,1.234").unwrap()[0], Some(1.234));
 }
 
 #[test]
 fn a_doubtful_cell_is_named_and_never_guessed() {
     for (text, message) in [
-        ("base,yield_pct\r\n\r\na,≥90%", "row 3, column `yield_pct`: `≥90%` is not a number"),
+        (
+            "base,yield_pct\r\n\r\na,≥90%",
+            "row 3, column `yield_pct`: `≥90%` is not a number",
+        ),
         ("base,yield_pct\na,n.d.", "`n.d.` is not a number"),
         ("base,yield_pct\na,NaN", "`NaN` is not a number"),
         ("base;yield_pct\na;1.234", "could be 1.234 or 1234"),
@@ -48,15 +64,29 @@ fn any_text_gives_finite_numbers_or_an_error() {
         "\u{FEFF}base,yield_pct\na,-1e-3\n\"b\",\"1,5\"\n",
     ];
     crate::fuzz::mutations(&samples, |text| {
-        assert!(yields(text).unwrap_or_default().into_iter().flatten().all(f64::is_finite))
+        assert!(
+            yields(text)
+                .unwrap_or_default()
+                .into_iter()
+                .flatten()
+                .all(f64::is_finite)
+        )
     });
 }
 
 #[test]
 fn a_stray_quote_is_refused_and_a_note_of_two_lines_is_not() {
     for rest in ["2,4\n", "2,4,ok\n3,5,\"6 inch\n4,6,ok\n"] {
-        let error = Table::parse(&format!("x,y,note\n1,3,\"5 inch\n{rest}"), &["x"]).err().unwrap();
+        let error = Table::parse(&format!("x,y,note\n1,3,\"5 inch\n{rest}"), &["x"])
+            .err()
+            .unwrap();
         assert!(error.to_string().contains("a quote in row 2"), "{error}");
     }
-    assert_eq!(Table::parse("x,y,note\n1,3,\"a\nb, 2\"\n2,4,\"c\nd\"\n", &["x"]).unwrap().rows.len(), 2);
+    assert_eq!(
+        Table::parse("x,y,note\n1,3,\"a\nb, 2\"\n2,4,\"c\nd\"\n", &["x"])
+            .unwrap()
+            .rows
+            .len(),
+        2
+    );
 }

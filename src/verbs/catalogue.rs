@@ -3,45 +3,90 @@
 use super::Action::{Ask, Create, Events, Probe, Read, Write};
 use super::Kind::{File, Integer, List, Number, Object, OneOf, Switch, SwitchOrObject, Text};
 use super::{
-    Action, Flag, Kind, Verb, control, corrections, export, import, landscape, probes, propose, reconfigure, results,
-    steering,
+    Action, Flag, Kind, Verb, control, corrections, export, import, landscape, probes, propose,
+    reconfigure, results, steering,
 };
 use crate::engine::{Acqf, Profile, Strategy};
 use crate::study::Status;
 
 const fn optional(name: &'static str, kind: Kind, help: &'static str) -> Flag {
-    Flag { name, kind, required: false, help }
+    Flag {
+        name,
+        kind,
+        required: false,
+        help,
+    }
 }
 
 const fn required(name: &'static str, kind: Kind, help: &'static str) -> Flag {
-    Flag { name, kind, required: true, help }
+    Flag {
+        name,
+        kind,
+        required: true,
+        help,
+    }
 }
 
 const TRIAL: Flag = optional("trial", Integer, "The trial's id");
-const BY_CONFIG: Flag =
-    optional("config", Object, "Its settings, in place of the id. Of several open matches, the oldest is meant");
+const BY_CONFIG: Flag = optional(
+    "config",
+    Object,
+    "Its settings, in place of the id. Of several open matches, the oldest is meant",
+);
 const METRICS: Flag = required("metrics", Object, "Measured values, by metric name");
-const OBJECTIVES: Flag = required("objectives", Object, "One to four metrics, each `minimize` or `maximize`");
-const CONSTRAINTS: Flag =
-    required("constraints", List("object"), "Limits on results, each a `metric` with `lower`, `upper` or both");
-const ACHIEVED: Flag = optional("achieved", Object, "The settings that were really reached, where they differ");
-const RULES: Flag =
-    optional("rules", List("string"), "Such as `a + 2*b <= 1` or `not (base == 'KOH' and solvent == 'EtOAc')`");
+const OBJECTIVES: Flag = required(
+    "objectives",
+    Object,
+    "One to four metrics, each `minimize` or `maximize`",
+);
+const CONSTRAINTS: Flag = required(
+    "constraints",
+    List("object"),
+    "Limits on results, each a `metric` with `lower`, `upper` or both",
+);
+const ACHIEVED: Flag = optional(
+    "achieved",
+    Object,
+    "The settings that were really reached, where they differ",
+);
+const RULES: Flag = optional(
+    "rules",
+    List("string"),
+    "Such as `a + 2*b <= 1` or `not (base == 'KOH' and solvent == 'EtOAc')`",
+);
 const WHY: Flag = required("reason", Text, "Why");
 const CONFIGS: Flag = required("configs", List("object"), "The settings to ask about");
 const ACQF: Flag = required("acqf", OneOf(Acqf::NAMES), "The acquisition function");
-const BETA: Flag =
-    optional("beta", Number, "For `ucb`: how far to explore. The bound lies √beta deviations out (default 2)");
-const DISPATCH: Flag = optional("dispatch", Switch, "Have `run` start it on the next free slot");
-const NEW_METRIC: Flag = optional("new_metric", Switch, "Accept a metric that no result has yet");
-const BOUNDS: Flag = optional("bounds", Object, "For this call: `[lower, upper]` for a range, or the allowed choices");
+const BETA: Flag = optional(
+    "beta",
+    Number,
+    "For `ucb`: how far to explore. The bound lies √beta deviations out (default 2)",
+);
+const DISPATCH: Flag = optional(
+    "dispatch",
+    Switch,
+    "Have `run` start it on the next free slot",
+);
+const NEW_METRIC: Flag = optional(
+    "new_metric",
+    Switch,
+    "Accept a metric that no result has yet",
+);
+const BOUNDS: Flag = optional(
+    "bounds",
+    Object,
+    "For this call: `[lower, upper]` for a range, or the allowed choices",
+);
 const AROUND: Flag = optional(
     "around",
     SwitchOrObject,
     "Search near the best trial. An object gives parameters a radius, `{\"fix\": value}` or a list of choices, and pins the rest",
 );
-const RADIUS: Flag =
-    optional("radius", Number, "With `around`: a share of each range, in (0, 1] (default 0.1). Choices are pinned");
+const RADIUS: Flag = optional(
+    "radius",
+    Number,
+    "With `around`: a share of each range, in (0, 1] (default 0.1). Choices are pinned",
+);
 
 pub static CATALOGUE: &[Verb] = &[
     Verb {
@@ -55,14 +100,32 @@ pub static CATALOGUE: &[Verb] = &[
                 "Parameters by name, each of kind `range` (`lower`, `upper`, `step`, `type`, `log_scale`) or `choice` (`values`, `ordered`)",
             ),
             OBJECTIVES,
-            Flag { required: false, ..CONSTRAINTS },
-            Flag { required: false, ..ACQF },
+            Flag {
+                required: false,
+                ..CONSTRAINTS
+            },
+            Flag {
+                required: false,
+                ..ACQF
+            },
             BETA,
             RULES,
             optional("pool", File, "A CSV of the allowed candidates"),
-            optional("seed", Integer, "Makes the proposals repeatable (default: random)"),
-            optional("budget", Integer, "How many experiments to run (default: no limit)"),
-            optional("context", Text, "What you know of the problem, in plain words"),
+            optional(
+                "seed",
+                Integer,
+                "Makes the proposals repeatable (default: random)",
+            ),
+            optional(
+                "budget",
+                Integer,
+                "How many experiments to run (default: no limit)",
+            ),
+            optional(
+                "context",
+                Text,
+                "What you know of the problem, in plain words",
+            ),
         ],
         example: r#"--space '{"x":{"kind":"range","lower":0,"upper":5}}' --objectives '{"loss":"minimize"}'"#,
         action: Create,
@@ -72,7 +135,11 @@ pub static CATALOGUE: &[Verb] = &[
         group: "Propose and evaluate",
         summary: "Propose settings, and record nothing",
         flags: &[
-            optional("q", Integer, "How many, to run in parallel (default 1, at most 256)"),
+            optional(
+                "q",
+                Integer,
+                "How many, to run in parallel (default 1, at most 256)",
+            ),
             BOUNDS,
             AROUND,
             RADIUS,
@@ -86,10 +153,17 @@ pub static CATALOGUE: &[Verb] = &[
         summary: "Open a trial that you are running, or with its metrics record a finished one",
         flags: &[
             required("config", Object, "A value for every parameter"),
-            Flag { required: false, ..METRICS },
+            Flag {
+                required: false,
+                ..METRICS
+            },
             ACHIEVED,
             optional("reason", Text, "Why these settings"),
-            optional("replicate", Switch, "Repeat an earlier trial on purpose. Only a model has to say so"),
+            optional(
+                "replicate",
+                Switch,
+                "Repeat an earlier trial on purpose. Only a model has to say so",
+            ),
             DISPATCH,
         ],
         example: r#"--config '{"x":1.5}'"#,
@@ -115,7 +189,11 @@ pub static CATALOGUE: &[Verb] = &[
         name: "fail",
         group: "Propose and evaluate",
         summary: "Record that an experiment failed, so that the search learns to avoid such settings",
-        flags: &[TRIAL, BY_CONFIG, required("reason", Text, "What went wrong")],
+        flags: &[
+            TRIAL,
+            BY_CONFIG,
+            required("reason", Text, "What went wrong"),
+        ],
         example: "--trial 3 --reason 'the tube clogged'",
         action: Write(results::fail),
     },
@@ -131,7 +209,15 @@ pub static CATALOGUE: &[Verb] = &[
         name: "settle",
         group: "Propose and evaluate",
         summary: "Close a trial in doubt as lost, or run it again as a new trial. If you have its result, `observe` it",
-        flags: &[TRIAL, BY_CONFIG, required("as", OneOf(results::Settlement::NAMES), "What to do with it")],
+        flags: &[
+            TRIAL,
+            BY_CONFIG,
+            required(
+                "as",
+                OneOf(results::Settlement::NAMES),
+                "What to do with it",
+            ),
+        ],
         example: "--trial 3 --as rerun",
         action: Write(results::settle),
     },
@@ -139,7 +225,16 @@ pub static CATALOGUE: &[Verb] = &[
         name: "amend",
         group: "Correct, import and export",
         summary: "Correct a result. The history keeps both",
-        flags: &[TRIAL, BY_CONFIG, Flag { required: false, ..METRICS }, ACHIEVED, WHY],
+        flags: &[
+            TRIAL,
+            BY_CONFIG,
+            Flag {
+                required: false,
+                ..METRICS
+            },
+            ACHIEVED,
+            WHY,
+        ],
         example: r#"--trial 3 --metrics '{"yield":91.0}' --reason 'typed as 910'"#,
         action: Write(corrections::amend),
     },
@@ -157,9 +252,17 @@ pub static CATALOGUE: &[Verb] = &[
         summary: "Add earlier results from a spreadsheet: all or nothing, once, and at no cost to the budget",
         flags: &[
             required("csv", File, "The table"),
-            optional("map", Object, "The parameter or metric in each column whose name differs"),
+            optional(
+                "map",
+                Object,
+                "The parameter or metric in each column whose name differs",
+            ),
             optional("skip", List("integer"), "The numbers of rows to leave out"),
-            optional("decimal", OneOf(&["point", "comma"]), "The decimal mark, if the file does not show it"),
+            optional(
+                "decimal",
+                OneOf(&["point", "comma"]),
+                "The decimal mark, if the file does not show it",
+            ),
             optional("dry_run", Switch, "Only say what would happen"),
         ],
         example: r#"--csv march.csv --map '{"Yield (%)":"yield_pct"}' --dry-run"#,
@@ -236,7 +339,11 @@ pub static CATALOGUE: &[Verb] = &[
         name: "set-kernel",
         group: "Reconfigure",
         summary: "Choose how smooth the model is",
-        flags: &[required("kernel", OneOf(Profile::NAMES), "From rough to smooth; `rbf` is the squared exponential")],
+        flags: &[required(
+            "kernel",
+            OneOf(Profile::NAMES),
+            "From rough to smooth; `rbf` is the squared exponential",
+        )],
         example: "--kernel matern32",
         action: Write(reconfigure::set_kernel),
     },
@@ -270,7 +377,11 @@ pub static CATALOGUE: &[Verb] = &[
         summary: "Rate settings as `suggest` would. Higher is better",
         flags: &[
             CONFIGS,
-            optional("acqf", Text, "Acquisition functions, separated by commas (default: the active one)"),
+            optional(
+                "acqf",
+                Text,
+                "Acquisition functions, separated by commas (default: the active one)",
+            ),
             BETA,
         ],
         example: r#"--configs '[{"x":1},{"x":2}]' --acqf logei,ucb"#,
@@ -290,7 +401,11 @@ pub static CATALOGUE: &[Verb] = &[
         summary: "The model's picture, for plotting: held-out predictions, and slices and a surface through the best trial",
         flags: &[
             optional("metric", Text, "Default: the first objective"),
-            optional("x", Text, "A parameter of the surface (default: the most important)"),
+            optional(
+                "x",
+                Text,
+                "A parameter of the surface (default: the most important)",
+            ),
             optional("y", Text, "The other"),
         ],
         example: "--x temperature_C --json",
@@ -300,7 +415,11 @@ pub static CATALOGUE: &[Verb] = &[
         name: "incumbent",
         group: "Probe",
         summary: "The best feasible trial, and the settings that the model recommends",
-        flags: &[optional("in_bounds", Switch, "Only trials within the active bounds")],
+        flags: &[optional(
+            "in_bounds",
+            Switch,
+            "Only trials within the active bounds",
+        )],
         example: "--in-bounds",
         action: Probe(probes::incumbent),
     },
@@ -317,7 +436,11 @@ pub static CATALOGUE: &[Verb] = &[
         group: "Probe",
         summary: "The trials, oldest first",
         flags: &[
-            optional("status", OneOf(Status::NAMES), "Only those with this status"),
+            optional(
+                "status",
+                OneOf(Status::NAMES),
+                "Only those with this status",
+            ),
             optional("last", Integer, "Only so many of the newest"),
         ],
         example: "--status pending",
@@ -370,7 +493,11 @@ pub static CATALOGUE: &[Verb] = &[
         name: "release",
         group: "Control a campaign",
         summary: "Put a held instrument back in service, once you have checked it",
-        flags: &[optional("slot", Text, "Its name in `status` (default: the only one that is held)")],
+        flags: &[optional(
+            "slot",
+            Text,
+            "Its name in `status` (default: the only one that is held)",
+        )],
         example: "--slot 2",
         action: Write(control::release),
     },
@@ -397,7 +524,11 @@ pub static CATALOGUE: &[Verb] = &[
         name: "reject",
         group: "Control a campaign",
         summary: "Drop a trial that awaits approval. It costs no budget, and is not proposed again",
-        flags: &[TRIAL, BY_CONFIG, optional("reason", Text, "Why, which the agent is told")],
+        flags: &[
+            TRIAL,
+            BY_CONFIG,
+            optional("reason", Text, "Why, which the agent is told"),
+        ],
         example: "--trial 3 --reason 'too viscous'",
         action: Write(steering::reject),
     },

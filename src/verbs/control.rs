@@ -8,9 +8,17 @@ use crate::space::listed;
 use crate::study::{Draft, Event, Holder, Mode, Status, Study, Trial, rfc3339};
 
 pub fn status(study: &Study, holder: Option<&Holder>) -> Value {
-    let count = |&status: &Status| (status.name().to_string(), study.with_status(status).count().into());
+    let count = |&status: &Status| {
+        (
+            status.name().to_string(),
+            study.with_status(status).count().into(),
+        )
+    };
     let counts: Map<String, Value> = Status::ALL.iter().map(count).collect();
-    let head = merged(json!({"name": study.spec.name, "study_id": study.id, "mode": study.mode}), counts);
+    let head = merged(
+        json!({"name": study.spec.name, "study_id": study.id, "mode": study.mode}),
+        counts,
+    );
     let rest = json!({
         "spent": study.spent(),
         "remaining": study.spec.budget.map(|_| study.budget_left()),
@@ -18,14 +26,21 @@ pub fn status(study: &Study, holder: Option<&Holder>) -> Value {
         "slots": study.slots(holder.map_or(&Default::default(), |holder| &holder.slots)),
         "lease": holder.map(|holder| json!({"host": holder.host, "pid": holder.pid, "heartbeat": rfc3339(holder.heartbeat)})),
     });
-    merged(merged(merged(head, study.spec.view()), rest), steering::view(study))
+    merged(
+        merged(merged(head, study.spec.view()), rest),
+        steering::view(study),
+    )
 }
 
 fn set_mode(draft: &mut Draft, mode: Mode) -> Result<Reply> {
     if draft.mode != mode {
         draft.record(Event::ModeSet { mode });
     }
-    let running: Vec<_> = draft.live().filter(|(trial, _)| trial.is_open()).map(|(trial, _)| trial.id).collect();
+    let running: Vec<_> = draft
+        .live()
+        .filter(|(trial, _)| trial.is_open())
+        .map(|(trial, _)| trial.id)
+        .collect();
     Ok(Reply::new(json!({"mode": mode, "running": running})))
 }
 
@@ -38,9 +53,17 @@ pub fn resume(draft: &mut Draft, _: &Request) -> Result<Reply> {
 }
 
 pub fn stop(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    if request.actor != Actor::Person && !draft.spec.agent.as_ref().is_some_and(|charter| charter.may_stop) {
+    if request.actor != Actor::Person
+        && !draft
+            .spec
+            .agent
+            .as_ref()
+            .is_some_and(|charter| charter.may_stop)
+    {
         draft.record(Event::HandedOff { for_good: true });
-        return Ok(Reply::new(json!({"mode": draft.mode, "note": "the engine spends the rest of the budget"})));
+        return Ok(Reply::new(
+            json!({"mode": draft.mode, "note": "the engine spends the rest of the budget"}),
+        ));
     }
     set_mode(draft, Mode::Stopped)
 }
@@ -54,5 +77,7 @@ pub fn release(draft: &mut Draft, request: &Request) -> Result<Reply> {
         None => bail!("name the instrument with --slot; held slots: {}", held()),
     };
     draft.record(Event::Released { slot: slot.clone() });
-    Ok(Reply::new(json!({"released": slot, "held": draft.holds.keys().collect::<Vec<_>>()})))
+    Ok(Reply::new(
+        json!({"released": slot, "held": draft.holds.keys().collect::<Vec<_>>()}),
+    ))
 }

@@ -9,24 +9,47 @@ use crate::study::{Draft, Event, Status, check_metrics};
 
 fn reason(request: &Request) -> Result<String> {
     let reason: String = request.need("reason")?;
-    ensure!(!reason.trim().is_empty(), "--reason is empty; say why, for whoever reads the history");
+    ensure!(
+        !reason.trim().is_empty(),
+        "--reason is empty; say why, for whoever reads the history"
+    );
     Ok(reason)
 }
 
 pub fn amend(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let known = target(draft, request, &[&[Status::Observed], &[Status::Failed, Status::Retracted]])?;
-    let (trial, metrics) = (known.id, check_metrics(&request.get("metrics")?.unwrap_or_default())?);
+    let known = target(
+        draft,
+        request,
+        &[&[Status::Observed], &[Status::Failed, Status::Retracted]],
+    )?;
+    let (trial, metrics) = (
+        known.id,
+        check_metrics(&request.get("metrics")?.unwrap_or_default())?,
+    );
     let achieved = achieved(draft, request)?;
-    ensure!(!known.is_open(), "trial {trial} is {}; give its result with `observe`", known.status);
-    ensure!(!metrics.is_empty() || !achieved.is_empty(), "give the right values with --metrics or --achieved");
-    let valid: indexmap::IndexSet<&String> = known.metrics.keys().chain(draft.spec.metrics()).collect();
+    ensure!(
+        !known.is_open(),
+        "trial {trial} is {}; give its result with `observe`",
+        known.status
+    );
+    ensure!(
+        !metrics.is_empty() || !achieved.is_empty(),
+        "give the right values with --metrics or --achieved"
+    );
+    let valid: indexmap::IndexSet<&String> =
+        known.metrics.keys().chain(draft.spec.metrics()).collect();
     if let Some(metric) = metrics.keys().find(|metric| !valid.contains(metric)) {
         anyhow::bail!(
             "--metrics: unknown metric `{metric}`; trial {trial} can have {}. `observe` adds others",
             listed(valid)
         );
     }
-    draft.record(Event::Amended { trial, metrics, achieved, reason: reason(request)? });
+    draft.record(Event::Amended {
+        trial,
+        metrics,
+        achieved,
+        reason: reason(request)?,
+    });
     Ok(Reply::new(draft.trials[trial - 1].view()))
 }
 
@@ -34,7 +57,11 @@ pub fn retract(draft: &mut Draft, request: &Request) -> Result<Reply> {
     const RETRACTABLE: &[Status] = &[Status::Observed, Status::Failed, Status::Stopped];
     let known = target(draft, request, &[RETRACTABLE])?;
     let trial = known.id;
-    ensure!(RETRACTABLE.contains(&known.status), "trial {trial} is {}, so it has no result to retract", known.status);
+    ensure!(
+        RETRACTABLE.contains(&known.status),
+        "trial {trial} is {}, so it has no result to retract",
+        known.status
+    );
     draft.mark(trial, Status::Retracted, reason(request)?);
     Ok(Reply::new(draft.trials[trial - 1].view()))
 }

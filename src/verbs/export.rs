@@ -9,14 +9,24 @@ use crate::study::Study;
 
 /// The prefix of a column with what was reached.
 pub const ACHIEVED: &str = "achieved_";
-const DETAILS: [&str; 8] = ["source", "reason", "cause", "flags", "slot", "seconds", "opened_at", "closed_at"];
+const DETAILS: [&str; 8] = [
+    "source",
+    "reason",
+    "cause",
+    "flags",
+    "slot",
+    "seconds",
+    "opened_at",
+    "closed_at",
+];
 
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         // A spreadsheet would run such text as a formula, unless a quote comes first.
         Value::String(text)
-            if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']) =>
+            if text.trim_start().starts_with(['=', '+', '-', '@'])
+                || text.starts_with(['\t', '\r']) =>
         {
             format!("'{text}")
         }
@@ -27,28 +37,56 @@ fn cell(value: &Value) -> String {
 }
 
 pub fn export(study: &Study, _: &Request) -> Result<Reply> {
-    let achieved: IndexSet<&String> = study.trials.iter().flat_map(|trial| trial.achieved.keys()).collect();
+    let achieved: IndexSet<&String> = study
+        .trials
+        .iter()
+        .flat_map(|trial| trial.achieved.keys())
+        .collect();
     let mut metrics = study.spec.metrics();
     metrics.extend(study.trials.iter().flat_map(|trial| trial.metrics.keys()));
-    let mut columns: Vec<(String, &str, Option<&String>)> =
-        ["trial_id", "status"].map(|field| (field.into(), field, None)).into();
-    columns.extend(study.spec.space.names().map(|name| (name.clone(), "config", Some(name))));
-    columns.extend(achieved.into_iter().map(|name| (format!("{ACHIEVED}{name}"), "achieved", Some(name))));
-    columns.extend(metrics.into_iter().map(|name| (name.clone(), "metrics", Some(name))));
+    let mut columns: Vec<(String, &str, Option<&String>)> = ["trial_id", "status"]
+        .map(|field| (field.into(), field, None))
+        .into();
+    columns.extend(
+        study
+            .spec
+            .space
+            .names()
+            .map(|name| (name.clone(), "config", Some(name))),
+    );
+    columns.extend(
+        achieved
+            .into_iter()
+            .map(|name| (format!("{ACHIEVED}{name}"), "achieved", Some(name))),
+    );
+    columns.extend(
+        metrics
+            .into_iter()
+            .map(|name| (name.clone(), "metrics", Some(name))),
+    );
     columns.extend(DETAILS.map(|field| (field.into(), field, None)));
     let is_users = |name: &String| columns.iter().any(|column| column.2 == Some(name));
     let headers = columns.iter().map(|(header, _, name)| {
-        if name.is_none() && is_users(header) { format!("trial_{header}") } else { cell(&json!(header)) }
+        if name.is_none() && is_users(header) {
+            format!("trial_{header}")
+        } else {
+            cell(&json!(header))
+        }
     });
 
     // The mark makes Excel read UTF-8. Text is quoted, so that one which expects semicolons cannot split it.
-    let mut writer =
-        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer("\u{FEFF}".as_bytes().to_vec());
+    let mut writer = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::NonNumeric)
+        .from_writer("\u{FEFF}".as_bytes().to_vec());
     writer.write_record(headers)?;
     for view in study.trials.iter().map(|trial| trial.view()) {
         writer.write_record(
-            columns.iter().map(|&(_, field, name)| cell(name.map_or(&view[field], |name| &view[field][name]))),
+            columns.iter().map(|&(_, field, name)| {
+                cell(name.map_or(&view[field], |name| &view[field][name]))
+            }),
         )?;
     }
-    Ok(Reply::new(json!({"rows": study.trials.len(), "csv": String::from_utf8(writer.into_inner()?)?})))
+    Ok(Reply::new(
+        json!({"rows": study.trials.len(), "csv": String::from_utf8(writer.into_inner()?)?}),
+    ))
 }

@@ -14,12 +14,13 @@ const GRID: usize = 30;
 /// Evenly spaced coordinates along an axis, with their values.
 fn ticks(space: &Space, axis: usize) -> Vec<(f64, Value)> {
     match space.parameter(axis) {
-        Parameter::Range(range) => {
-            (0..GRID).map(|step| step as f64 / (GRID - 1) as f64).map(|unit| (unit, range.value(unit).into())).collect()
-        }
-        Parameter::Choice(choice) => {
-            (0..choice.values.len().min(GRID)).map(|level| (choice.unit(level), choice.values[level].clone())).collect()
-        }
+        Parameter::Range(range) => (0..GRID)
+            .map(|step| step as f64 / (GRID - 1) as f64)
+            .map(|unit| (unit, range.value(unit).into()))
+            .collect(),
+        Parameter::Choice(choice) => (0..choice.values.len().min(GRID))
+            .map(|level| (choice.unit(level), choice.values[level].clone()))
+            .collect(),
     }
 }
 
@@ -36,7 +37,10 @@ pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
         })?,
     };
     let diagnostics = model.diagnostics(&task);
-    let centre = &task.best().context("need observed trials: no result has every objective")?.point;
+    let centre = &task
+        .best()
+        .context("need observed trials: no result has every objective")?
+        .point;
     let moved = |moves: &[(usize, f64)]| -> Point {
         let mut point = centre.clone();
         moves.iter().for_each(|&(axis, unit)| point[axis] = unit);
@@ -46,7 +50,12 @@ pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
     ranked.sort_by(|&a, &b| diagnostics.importance[b].total_cmp(&diagnostics.importance[a]));
     let slice = |&axis: &usize| {
         let ticks = ticks(space, axis);
-        let bands = model.bands(&ticks.iter().map(|tick| moved(&[(axis, tick.0)])).collect::<Vec<_>>());
+        let bands = model.bands(
+            &ticks
+                .iter()
+                .map(|tick| moved(&[(axis, tick.0)]))
+                .collect::<Vec<_>>(),
+        );
         let points = ticks
             .iter()
             .zip(bands)
@@ -56,7 +65,12 @@ pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
     let mut shown = ranked[..ranked.len().min(SLICES)].to_vec();
     shown.sort_unstable();
 
-    let named = |flag: &str| request.get::<String>(flag)?.map(|name| space.axis(&name)).transpose();
+    let named = |flag: &str| {
+        request
+            .get::<String>(flag)?
+            .map(|name| space.axis(&name))
+            .transpose()
+    };
     let (x, y) = (named("x")?, named("y")?);
     ensure!(x.is_none() || x != y, "--x and --y must differ");
     let x = x.or_else(|| ranked.iter().copied().find(|&axis| Some(axis) != y));

@@ -88,7 +88,10 @@ pub enum Action {
 pub fn find(name: &str) -> Result<&'static Verb> {
     let verb = CATALOGUE.iter().find(|verb| verb.name == name);
     verb.with_context(|| {
-        format!("unknown verb `{name}`; use one of {}", listed(CATALOGUE.iter().map(|verb| verb.name)))
+        format!(
+            "unknown verb `{name}`; use one of {}",
+            listed(CATALOGUE.iter().map(|verb| verb.name))
+        )
     })
 }
 
@@ -100,7 +103,10 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(result: impl Into<Value>) -> Self {
-        Self { result: result.into(), warnings: Vec::new() }
+        Self {
+            result: result.into(),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn warn(mut self, warnings: impl IntoIterator<Item = String>) -> Self {

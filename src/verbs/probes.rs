@@ -13,25 +13,53 @@ const MAX_CONFIGS: usize = 10_000;
 const SHORTLIST: usize = 256;
 
 pub fn trials(study: &Study, request: &Request) -> Result<Reply> {
-    let (status, last): (Option<Status>, Option<usize>) = (request.get("status")?, request.get("last")?);
-    let chosen: Vec<&Trial> =
-        study.trials.iter().filter(|trial| status.is_none_or(|status| trial.status == status)).collect();
+    let (status, last): (Option<Status>, Option<usize>) =
+        (request.get("status")?, request.get("last")?);
+    let chosen: Vec<&Trial> = study
+        .trials
+        .iter()
+        .filter(|trial| status.is_none_or(|status| trial.status == status))
+        .collect();
     let skipped = chosen.len().saturating_sub(last.unwrap_or(usize::MAX));
-    Ok(Reply::new(chosen[skipped..].iter().map(|trial| trial.view()).collect::<Value>()))
+    Ok(Reply::new(
+        chosen[skipped..]
+            .iter()
+            .map(|trial| trial.view())
+            .collect::<Value>(),
+    ))
 }
 
 pub fn pareto(study: &Study, _: &Request) -> Result<Reply> {
-    Ok(Reply::new(study.front().into_iter().map(Trial::view).collect::<Value>()))
+    Ok(Reply::new(
+        study
+            .front()
+            .into_iter()
+            .map(Trial::view)
+            .collect::<Value>(),
+    ))
 }
 
 pub fn incumbent(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply> {
-    ensure!(study.spec.objectives.len() == 1, "several objectives have no single best trial; use `pareto`");
+    ensure!(
+        study.spec.objectives.len() == 1,
+        "several objectives have no single best trial; use `pareto`"
+    );
     let observed = study.with_status(Status::Observed).count();
-    ensure!(observed > 0, "need observed trials: there is no result yet; `observe` one first");
+    ensure!(
+        observed > 0,
+        "need observed trials: there is no result yet; `observe` one first"
+    );
     let (region, in_bounds) = (study.spec.region(), request.is_on("in_bounds")?);
     let best = study.best(in_bounds.then_some(&region)).with_context(|| {
-        let place = if in_bounds { " within the active bounds" } else { "" };
-        let cause = study.spec.absent_metric(study.trials.iter()).map(|metric| format!(", since none has `{metric}`"));
+        let place = if in_bounds {
+            " within the active bounds"
+        } else {
+            ""
+        };
+        let cause = study
+            .spec
+            .absent_metric(study.trials.iter())
+            .map(|metric| format!(", since none has `{metric}`"));
         format!(
             "none of the {observed} observed trials is feasible{place}{}; `trials` lists them",
             cause.unwrap_or_default()
@@ -41,11 +69,17 @@ pub fn incumbent(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
     // Only settings that were measured, and may be run again, are recommended.
     let mut ranked: Vec<_> = study.feasible().collect();
     ranked.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
-    let encoded = ranked.into_iter().map(|(trial, _)| (trial, study.spec.space.encode(&trial.config)));
-    let (candidates, points): (Vec<_>, Vec<_>) =
-        encoded.filter(|(_, point)| region.contains(point)).take(SHORTLIST).unzip();
+    let encoded = ranked
+        .into_iter()
+        .map(|(trial, _)| (trial, study.spec.space.encode(&trial.config)));
+    let (candidates, points): (Vec<_>, Vec<_>) = encoded
+        .filter(|(_, point)| region.contains(point))
+        .take(SHORTLIST)
+        .unzip();
     let task = study.task();
-    let surrogate = (task.results() >= Surrogate::MIN_RESULTS).then(|| Surrogate::new(&task, fitter)).transpose()?;
+    let surrogate = (task.results() >= Surrogate::MIN_RESULTS)
+        .then(|| Surrogate::new(&task, fitter))
+        .transpose()?;
     let recommendation =
         surrogate.and_then(|surrogate| surrogate.recommend(&task, &points)).map(|(index, prediction)| {
             let deviations: Map<_, _> =
@@ -55,7 +89,10 @@ pub fn incumbent(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
                 prediction,
             )
         });
-    Ok(Reply::new(merged(best.view(), json!({"recommendation": recommendation}))))
+    Ok(Reply::new(merged(
+        best.view(),
+        json!({"recommendation": recommendation}),
+    )))
 }
 
 fn points(study: &Study, request: &Request) -> Result<Vec<Point>> {
@@ -66,8 +103,13 @@ fn points(study: &Study, request: &Request) -> Result<Vec<Point>> {
         configs.len()
     );
     let space = &study.spec.space;
-    let encode =
-        |(index, config)| Ok(space.encode(&space.canonical(config).with_context(|| format!("--configs[{index}]"))?));
+    let encode = |(index, config)| {
+        Ok(space.encode(
+            &space
+                .canonical(config)
+                .with_context(|| format!("--configs[{index}]"))?,
+        ))
+    };
     configs.iter().enumerate().map(encode).collect()
 }
 
@@ -85,13 +127,23 @@ pub fn predict(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply
 pub fn score(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply> {
     let (points, mut task) = (points(study, request)?, study.task());
     task.settings.beta = check_beta(request)?.or(task.settings.beta);
-    let active = task.settings.acqf.filter(|&acqf| acqf != Acqf::Sobol).unwrap_or(Acqf::default_for(&task.objectives));
+    let active = task
+        .settings
+        .acqf
+        .filter(|&acqf| acqf != Acqf::Sobol)
+        .unwrap_or(Acqf::default_for(&task.objectives));
     let names = request.get("acqf")?.unwrap_or_else(|| active.to_string());
-    let acqfs: Result<Vec<Acqf>> = names.split(',').map(|name| name.trim().to_string().try_into()).collect();
+    let acqfs: Result<Vec<Acqf>> = names
+        .split(',')
+        .map(|name| name.trim().to_string().try_into())
+        .collect();
     let (acqfs, surrogate) = (acqfs.context("--acqf")?, Surrogate::new(&task, fitter)?);
     let mut rows = vec![json!({}); points.len()];
     for acqf in acqfs {
-        for (row, value) in rows.iter_mut().zip(surrogate.score(&task, acqf, &points).context("--acqf")?) {
+        for (row, value) in rows
+            .iter_mut()
+            .zip(surrogate.score(&task, acqf, &points).context("--acqf")?)
+        {
             row[acqf.name()] = value.into();
         }
     }
@@ -102,8 +154,13 @@ pub fn diagnostics(study: &Study, _: &Request, fitter: Fitter) -> Result<Reply> 
     let task = study.task();
     let surrogate = Surrogate::new(&task, fitter)?;
     let (first, others) = surrogate.models.split_first().expect("an objective");
-    let others: Map<_, _> =
-        others.iter().map(|model| (model.metric.clone(), json!(model.diagnostics(&task)))).collect();
+    let others: Map<_, _> = others
+        .iter()
+        .map(|model| (model.metric.clone(), json!(model.diagnostics(&task))))
+        .collect();
     let rest = json!({ "other_metrics": others});
-    Ok(Reply::new(merged(merged(json!({"objective": first.metric}), first.diagnostics(&task)), rest)))
+    Ok(Reply::new(merged(
+        merged(json!({"objective": first.metric}), first.diagnostics(&task)),
+        rest,
+    )))
 }

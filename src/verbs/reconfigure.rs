@@ -15,15 +15,36 @@ fn apply(draft: &mut Draft, request: &Request, edit: Edit) -> Reply {
 }
 
 fn summary(draft: &Draft) -> Reply {
-    Reply::new(merged(draft.spec.view(), json!({"observed": draft.with_status(Status::Observed).count()})))
+    Reply::new(merged(
+        draft.spec.view(),
+        json!({"observed": draft.with_status(Status::Observed).count()}),
+    ))
 }
 
 pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let changes: IndexMap<String, Option<Vec<Value>>> = request.need("bounds")?;
-    let is_a_limit = matches!(request.actor, Actor::Person | Actor::Agent { instructed: true, .. });
-    let (spec, current) = (&draft.spec, if is_a_limit { &draft.spec.bounds } else { &draft.spec.focus });
+    let is_a_limit = matches!(
+        request.actor,
+        Actor::Person
+            | Actor::Agent {
+                instructed: true,
+                ..
+            }
+    );
+    let (spec, current) = (
+        &draft.spec,
+        if is_a_limit {
+            &draft.spec.bounds
+        } else {
+            &draft.spec.focus
+        },
+    );
     // Bounds are safety limits, so naming one parameter never lifts another's.
-    let mut bounds = if changes.is_empty() { Default::default() } else { current.clone() };
+    let mut bounds = if changes.is_empty() {
+        Default::default()
+    } else {
+        current.clone()
+    };
     for (name, limits) in changes {
         spec.space.axis(&name).context("--bounds")?;
         match limits {
@@ -31,14 +52,32 @@ pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
             None => bounds.shift_remove(&name),
         };
     }
-    let region = Region::whole(&spec.space).within(&bounds).context("--bounds")?;
+    let region = Region::whole(&spec.space)
+        .within(&bounds)
+        .context("--bounds")?;
     if request.actor != Actor::Person {
-        let (asked, allowed) = (region.bounds(), spec.region().within(&bounds).map(|region| region.bounds()).ok());
-        let mut named = bounds.keys().chain(spec.bounds.keys().filter(|_| is_a_limit));
-        let is_tighter = allowed.is_some_and(|allowed| named.all(|name| asked[name] == allowed[name]));
-        ensure!(is_tighter, "you may only tighten a person's bounds, which are {}", json!(spec.bounds));
+        let (asked, allowed) = (
+            region.bounds(),
+            spec.region()
+                .within(&bounds)
+                .map(|region| region.bounds())
+                .ok(),
+        );
+        let mut named = bounds
+            .keys()
+            .chain(spec.bounds.keys().filter(|_| is_a_limit));
+        let is_tighter =
+            allowed.is_some_and(|allowed| named.all(|name| asked[name] == allowed[name]));
+        ensure!(
+            is_tighter,
+            "you may only tighten a person's bounds, which are {}",
+            json!(spec.bounds)
+        );
     }
-    if let Some(best) = draft.best(None).filter(|_| !is_a_limit && draft.steering.reopened.is_some()) {
+    if let Some(best) = draft
+        .best(None)
+        .filter(|_| !is_a_limit && draft.steering.reopened.is_some())
+    {
         let is_kept = region.contains(&spec.space.encode(&best.config));
         ensure!(
             is_kept,
@@ -51,7 +90,11 @@ pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
         );
     }
     draft.edit_checked(
-        vec![if is_a_limit { Edit::Bounds(bounds) } else { Edit::Focus(bounds) }],
+        vec![if is_a_limit {
+            Edit::Bounds(bounds)
+        } else {
+            Edit::Focus(bounds)
+        }],
         request.actor.source(),
     )?;
     Ok(summary(draft))
@@ -61,7 +104,8 @@ pub fn set_space(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let mut edits = Vec::new();
     if let Some(mut written) = request.get("space")? {
         let so_far = take_so_far(&mut written);
-        let changed = decode(Value::Object(written)).and_then(|changes| draft.spec.space.changed(changes, &so_far));
+        let changed = decode(Value::Object(written))
+            .and_then(|changes| draft.spec.space.changed(changes, &so_far));
         let (space, so_far) = changed.context("--space")?;
         edits.push(Edit::Space { space, so_far });
     }
@@ -72,24 +116,40 @@ pub fn set_space(draft: &mut Draft, request: &Request) -> Result<Reply> {
 }
 
 pub(super) fn acqf_edit(spec: &Spec, request: &Request) -> Result<Edit> {
-    let name = request.get::<Acqf>("acqf")?.map(|acqf| acqf.check(&spec.objectives).context("--acqf")).transpose()?;
+    let name = request
+        .get::<Acqf>("acqf")?
+        .map(|acqf| acqf.check(&spec.objectives).context("--acqf"))
+        .transpose()?;
     let beta = check_beta(request)?;
-    ensure!(beta.is_none() || name == Some(Acqf::Ucb), "--beta belongs to `--acqf ucb`; leave it out");
+    ensure!(
+        beta.is_none() || name == Some(Acqf::Ucb),
+        "--beta belongs to `--acqf ucb`; leave it out"
+    );
     let reference: Option<Metrics> = request.get("reference")?;
     for metric in reference.iter().flat_map(Metrics::keys) {
-        ensure!(spec.objectives.len() > 1, "--reference needs two or more objectives; leave it out");
+        ensure!(
+            spec.objectives.len() > 1,
+            "--reference needs two or more objectives; leave it out"
+        );
         ensure!(
             spec.objectives.contains_key(metric),
             "--reference: unknown metric `{metric}`; the objectives are {}",
             listed(spec.objectives.keys())
         );
     }
-    Ok(Edit::Acqf { name, beta, reference: reference.unwrap_or_else(|| spec.settings.reference.clone()) })
+    Ok(Edit::Acqf {
+        name,
+        beta,
+        reference: reference.unwrap_or_else(|| spec.settings.reference.clone()),
+    })
 }
 
 pub(super) fn check_beta(request: &Request) -> Result<Option<f64>> {
     let beta = request.get("beta")?;
-    ensure!(beta.is_none_or(|beta| (0.0..=1e6).contains(&beta)), "--beta must be from 0 to 1000000");
+    ensure!(
+        beta.is_none_or(|beta| (0.0..=1e6).contains(&beta)),
+        "--beta must be from 0 to 1000000"
+    );
     Ok(beta)
 }
 
@@ -100,16 +160,27 @@ pub fn set_acqf(draft: &mut Draft, request: &Request) -> Result<Reply> {
 
 pub fn set_objectives(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let objectives: Objectives = request.need("objectives")?;
-    let warnings = check_new_metrics(draft, request, objectives.keys().collect(), true).context("--objectives")?;
-    let dropped = draft.spec.settings.acqf.filter(|acqf| !acqf.suits(&objectives));
-    let dropped =
-        dropped.map(|acqf| format!("`{acqf}` does not suit these objectives, so the default acqf takes over"));
-    Ok(apply(draft, request, Edit::Objectives(objectives)).warn(warnings).warn(dropped))
+    let warnings = check_new_metrics(draft, request, objectives.keys().collect(), true)
+        .context("--objectives")?;
+    let dropped = draft
+        .spec
+        .settings
+        .acqf
+        .filter(|acqf| !acqf.suits(&objectives));
+    let dropped = dropped.map(|acqf| {
+        format!("`{acqf}` does not suit these objectives, so the default acqf takes over")
+    });
+    Ok(apply(draft, request, Edit::Objectives(objectives))
+        .warn(warnings)
+        .warn(dropped))
 }
 
 pub fn set_constraints(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let constraints: Constraints = request.need("constraints")?;
-    let metrics = constraints.iter().map(|constraint| &constraint.metric).collect();
+    let metrics = constraints
+        .iter()
+        .map(|constraint| &constraint.metric)
+        .collect();
     let warnings = check_new_metrics(draft, request, metrics, false).context("--constraints")?;
     Ok(apply(draft, request, Edit::Constraints(constraints)).warn(warnings))
 }
@@ -124,30 +195,54 @@ fn check_new_metrics(
 ) -> Result<Vec<String>> {
     let mut known: IndexSet<&String> = study.spec.metrics();
     known.extend(study.trials.iter().flat_map(|trial| trial.metrics.keys()));
-    let new: Vec<&String> = named.iter().copied().filter(|metric| !known.contains(metric)).collect();
+    let new: Vec<&String> = named
+        .iter()
+        .copied()
+        .filter(|metric| !known.contains(metric))
+        .collect();
     if study.with_status(Status::Observed).next().is_none() {
         return Ok(Vec::new());
     }
-    let letters = |name: &str| name.to_lowercase().replace(|c: char| c.is_ascii_digit(), "");
+    let letters = |name: &str| {
+        name.to_lowercase()
+            .replace(|c: char| c.is_ascii_digit(), "")
+    };
     let is_misspelt = |metric: &str| {
-        let resembles = |known: &&String| match strsim::damerau_levenshtein(&letters(known), &letters(metric)) {
+        let resembles = |known: &&String| match strsim::damerau_levenshtein(
+            &letters(known),
+            &letters(metric),
+        ) {
             0 => known.eq_ignore_ascii_case(metric),
             distance => distance == 1 && known.len().min(metric.len()) > 2,
         };
         known.iter().any(resembles)
     };
-    let refused = new.iter().find(|metric| is_misspelt(metric) || (needs_one_known && new.len() == named.len()));
+    let refused = new
+        .iter()
+        .find(|metric| is_misspelt(metric) || (needs_one_known && new.len() == named.len()));
     if let (Some(metric), false) = (refused, request.is_on("new_metric")?) {
         bail!(
             "unknown metric `{metric}`; the study has {}. If later results will have it, add --new-metric",
             listed(&known)
         );
     }
-    Ok(new.iter().map(|metric| format!("no result has `{metric}` yet; so far they have {}", listed(&known))).collect())
+    Ok(new
+        .iter()
+        .map(|metric| {
+            format!(
+                "no result has `{metric}` yet; so far they have {}",
+                listed(&known)
+            )
+        })
+        .collect())
 }
 
 pub fn set_kernel(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    Ok(apply(draft, request, Edit::Kernel(Some(request.need("kernel")?))))
+    Ok(apply(
+        draft,
+        request,
+        Edit::Kernel(Some(request.need("kernel")?)),
+    ))
 }
 
 pub fn set_strategy(draft: &mut Draft, request: &Request) -> Result<Reply> {
@@ -160,6 +255,7 @@ pub fn set_strategy(draft: &mut Draft, request: &Request) -> Result<Reply> {
 
 pub fn set_budget(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let (budget, spent) = (check_budget(request.need("budget")?)?, draft.spent());
-    let warning = (budget < spent).then(|| format!("{spent} trials count already, so nothing more will start"));
+    let warning = (budget < spent)
+        .then(|| format!("{spent} trials count already, so nothing more will start"));
     Ok(apply(draft, request, Edit::Budget(budget)).warn(warning))
 }

@@ -29,7 +29,9 @@ impl Flag {
 
 impl Verb {
     pub fn example_line(&self) -> String {
-        format!("labloop {} {}", self.name, self.example).trim_end().into()
+        format!("labloop {} {}", self.name, self.example)
+            .trim_end()
+            .into()
     }
 }
 
@@ -41,7 +43,12 @@ pub fn reference() -> String {
     for group in CATALOGUE.chunk_by(|a, b| a.group == b.group) {
         page += &format!("\n## {}\n", group[0].group);
         for verb in group {
-            page += &format!("\n### `{}`\n\n{}.\n\n```sh\n{}\n```\n", verb.name, verb.summary, verb.example_line());
+            page += &format!(
+                "\n### `{}`\n\n{}.\n\n```sh\n{}\n```\n",
+                verb.name,
+                verb.summary,
+                verb.example_line()
+            );
             if !verb.flags.is_empty() {
                 page += "\n| flag | meaning |\n|---|---|\n";
             }

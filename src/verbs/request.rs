@@ -28,12 +28,23 @@ pub fn decode<'de, T: Deserialize<'de>>(source: impl Deserializer<'de>) -> Resul
 
 impl Request {
     pub fn new(actor: Actor, verb: &Verb, flags: Value) -> Result<Self> {
-        let Value::Object(flags) = flags else { bail!("the flags of `{}` must be a JSON object", verb.name) };
+        let Value::Object(flags) = flags else {
+            bail!("the flags of `{}` must be a JSON object", verb.name)
+        };
         let given = flags.into_iter().filter(|(_, value)| !value.is_null());
-        let flags: Map<String, Value> = given.map(|(name, value)| (name.replace('-', "_"), value)).collect();
+        let flags: Map<String, Value> = given
+            .map(|(name, value)| (name.replace('-', "_"), value))
+            .collect();
         for (name, value) in &flags {
-            let is_file = verb.flags.iter().any(|flag| flag.name == name && flag.kind == super::Kind::File);
-            let limit = if is_file { 2 * crate::tables::MAX_BYTES as usize } else { MAX_TEXT };
+            let is_file = verb
+                .flags
+                .iter()
+                .any(|flag| flag.name == name && flag.kind == super::Kind::File);
+            let limit = if is_file {
+                2 * crate::tables::MAX_BYTES as usize
+            } else {
+                MAX_TEXT
+            };
             let known = || verb.flags.iter().map(|flag| flag.name);
             ensure!(
                 known().any(|known| known == name),
@@ -46,8 +57,18 @@ impl Request {
                 "--{name} is longer than {limit} bytes; shorten it"
             );
         }
-        if let Some(flag) = verb.flags.iter().find(|flag| flag.required && !flags.contains_key(flag.name)) {
-            bail!("--{} is missing: {}. Example: labloop {} {}", flag.name, flag.help, verb.name, verb.example);
+        if let Some(flag) = verb
+            .flags
+            .iter()
+            .find(|flag| flag.required && !flags.contains_key(flag.name))
+        {
+            bail!(
+                "--{} is missing: {}. Example: labloop {} {}",
+                flag.name,
+                flag.help,
+                verb.name,
+                verb.example
+            );
         }
         let request = Self { flags, actor };
         actor.permit(verb, &request).map(|()| request)
@@ -58,11 +79,15 @@ impl Request {
     }
 
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.flags.get(name).map(|value| decode(value).with_context(|| format!("--{name}"))).transpose()
+        self.flags
+            .get(name)
+            .map(|value| decode(value).with_context(|| format!("--{name}")))
+            .transpose()
     }
 
     pub fn need<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        self.get(name)?.with_context(|| format!("--{name} is missing; see `--help` for an example"))
+        self.get(name)?
+            .with_context(|| format!("--{name} is missing; see `--help` for an example"))
     }
 
     pub fn is_on(&self, name: &str) -> Result<bool> {

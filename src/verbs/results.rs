@@ -15,7 +15,11 @@ fn reply(study: &Study, trial: TrialId) -> Reply {
 }
 
 /// The trial that a request names. A config means the oldest match of the first status that has one.
-pub(super) fn target<'a>(study: &'a Study, request: &Request, preferences: &[&[Status]]) -> Result<&'a Trial> {
+pub(super) fn target<'a>(
+    study: &'a Study,
+    request: &Request,
+    preferences: &[&[Status]],
+) -> Result<&'a Trial> {
     target_where(study, request, preferences, |_| true)
 }
 
@@ -26,16 +30,22 @@ fn target_where<'a>(
     fits: impl Fn(&Trial) -> bool,
 ) -> Result<&'a Trial> {
     let space = &study.spec.space;
-    let trial = match (request.get("trial")?, request.get::<serde_json::Value>("config")?) {
+    let trial = match (
+        request.get("trial")?,
+        request.get::<serde_json::Value>("config")?,
+    ) {
         (Some(id), None) => study.trial(id),
         (None, Some(_)) => {
-            let config = request.need("config").and_then(|config| space.recorded(&config));
+            let config = request
+                .need("config")
+                .and_then(|config| space.recorded(&config));
             let matching = |statuses: &&[Status]| {
                 let config = config.as_ref().ok()?;
-                study
-                    .trials
-                    .iter()
-                    .find(|trial| statuses.contains(&trial.status) && fits(trial) && space.same(&trial.config, config))
+                study.trials.iter().find(|trial| {
+                    statuses.contains(&trial.status)
+                        && fits(trial)
+                        && space.same(&trial.config, config)
+                })
             };
             preferences.iter().find_map(matching).with_context(|| {
                 let open = study.trials.iter().filter(|trial| trial.is_open());
@@ -46,7 +56,11 @@ fn target_where<'a>(
         }
         _ => bail!("name the trial with either --trial ID or --config JSON"),
     }?;
-    let is_by_hand = !trial.dispatch || study.file.as_ref().is_some_and(|file| file["oracle"]["kind"] == "manual");
+    let is_by_hand = !trial.dispatch
+        || study
+            .file
+            .as_ref()
+            .is_some_and(|file| file["oracle"]["kind"] == "manual");
     ensure!(
         is_by_hand || request.actor == Actor::Person,
         "an oracle runs trial {}, and only it or a person gives its result",
@@ -69,27 +83,45 @@ fn open_target(study: &Study, request: &Request) -> Result<TrialId> {
 }
 
 /// The request's metrics, and a warning for each of the study's that is missing.
-fn metrics(study: &Study, request: &Request, earlier: &Metrics) -> Result<Option<(Metrics, Vec<String>)>> {
-    let Some(written) = request.get("metrics")? else { return Ok(None) };
-    let metrics = check_metrics(&written)
-        .map_err(|error| anyhow::anyhow!("--metrics: {error}; leave out what was not measured, or use `fail`"))?;
+fn metrics(
+    study: &Study,
+    request: &Request,
+    earlier: &Metrics,
+) -> Result<Option<(Metrics, Vec<String>)>> {
+    let Some(written) = request.get("metrics")? else {
+        return Ok(None);
+    };
+    let metrics = check_metrics(&written).map_err(|error| {
+        anyhow::anyhow!("--metrics: {error}; leave out what was not measured, or use `fail`")
+    })?;
     let wanted = study.spec.metrics();
-    let missing: Vec<_> =
-        wanted.iter().filter(|metric| !metrics.contains_key(**metric) && !earlier.contains_key(**metric)).collect();
+    let missing: Vec<_> = wanted
+        .iter()
+        .filter(|metric| !metrics.contains_key(**metric) && !earlier.contains_key(**metric))
+        .collect();
     ensure!(
         missing.len() < wanted.len(),
         "--metrics has none of the study's metrics ({}), only: {}",
         listed(&wanted),
         listed(metrics.keys())
     );
-    let warnings = missing.iter().map(|metric| format!("`{metric}` is missing from this result")).collect();
+    let warnings = missing
+        .iter()
+        .map(|metric| format!("`{metric}` is missing from this result"))
+        .collect();
     Ok(Some((metrics, warnings)))
 }
 
 pub(super) fn achieved(study: &Study, request: &Request) -> Result<Config> {
     let space = &study.spec.space;
     let check = |(name, value): (String, _)| {
-        Ok((name.clone(), space.parameter(space.axis(&name)?).reached(&value).with_context(|| format!("`{name}`"))?))
+        Ok((
+            name.clone(),
+            space
+                .parameter(space.axis(&name)?)
+                .reached(&value)
+                .with_context(|| format!("`{name}`"))?,
+        ))
     };
     request
         .get::<Config>("achieved")?
@@ -102,19 +134,29 @@ pub(super) fn achieved(study: &Study, request: &Request) -> Result<Config> {
 
 fn note_achieved(draft: &mut Draft, trial: TrialId, achieved: Config) {
     if !achieved.is_empty() {
-        draft.record(Event::Progressed { trial, metrics: Metrics::new(), achieved });
+        draft.record(Event::Progressed {
+            trial,
+            metrics: Metrics::new(),
+            achieved,
+        });
     }
 }
 
 pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let space = &draft.spec.space;
-    let (config, result) = (request.config(space)?, metrics(draft, request, &Metrics::new())?);
+    let (config, result) = (
+        request.config(space)?,
+        metrics(draft, request, &Metrics::new())?,
+    );
     let dispatch = if request.actor == Actor::Person {
         request.is_on("dispatch")?
     } else {
         check_commit(draft, request, &config)?
     };
-    ensure!(!(dispatch && result.is_some()), "--dispatch runs the experiment, so it takes no --metrics");
+    ensure!(
+        !(dispatch && result.is_some()),
+        "--dispatch runs the experiment, so it takes no --metrics"
+    );
     let mut warnings = Vec::new();
     if let Some(objection) = draft.spec.objection(&config) {
         ensure!(
@@ -124,14 +166,30 @@ pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
         warnings.push(objection);
     }
     let achieved = achieved(draft, request)?;
-    if let Some(twin) = draft.trials.iter().find(|trial| trial.is_open() && space.same(&trial.config, &config)) {
-        warnings.push(format!("trial {} has the same config and is still open; this one is a replicate", twin.id));
+    if let Some(twin) = draft
+        .trials
+        .iter()
+        .find(|trial| trial.is_open() && space.same(&trial.config, &config))
+    {
+        warnings.push(format!(
+            "trial {} has the same config and is still open; this one is a replicate",
+            twin.id
+        ));
     }
     if draft.budget_left() == 0 {
-        let waits = if dispatch { ", and starts only once `set-budget` raises it" } else { "" };
+        let waits = if dispatch {
+            ", and starts only once `set-budget` raises it"
+        } else {
+            ""
+        };
         warnings.push(format!("this trial is past the budget{waits}"));
     }
-    let trial = draft.open(config, request.actor.source(), request.get("reason")?, dispatch);
+    let trial = draft.open(
+        config,
+        request.actor.source(),
+        request.get("reason")?,
+        dispatch,
+    );
     note_achieved(draft, trial, achieved);
     if let Some((metrics, missing)) = result {
         draft.receive(trial, metrics);
@@ -144,25 +202,41 @@ pub fn observe(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let given: serde_json::Map<_, _> = request.need("metrics")?;
     // After the open trials, a config means an observed one that still lacks these metrics. Only
     // without an observed twin can it be the late result of one that was closed.
-    let lacks_them = |trial: &Trial| trial.is_open() || given.keys().all(|metric| !trial.metrics.contains_key(metric));
-    let known = target_where(draft, request, &[OPEN, &[Status::Observed]], lacks_them).or_else(|error| {
-        let has_twin = target(draft, request, &[&[Status::Observed]]).is_ok();
-        target_where(draft, request, &[&[Status::Lost, Status::Cancelled, Status::Failed]], |trial| {
-            !has_twin && !trial.rejected
-        })
-        .or(Err(error))
-    })?;
+    let lacks_them = |trial: &Trial| {
+        trial.is_open()
+            || given
+                .keys()
+                .all(|metric| !trial.metrics.contains_key(metric))
+    };
+    let known = target_where(draft, request, &[OPEN, &[Status::Observed]], lacks_them).or_else(
+        |error| {
+            let has_twin = target(draft, request, &[&[Status::Observed]]).is_ok();
+            target_where(
+                draft,
+                request,
+                &[&[Status::Lost, Status::Cancelled, Status::Failed]],
+                |trial| !has_twin && !trial.rejected,
+            )
+            .or(Err(error))
+        },
+    )?;
     let (trial, was) = (known.id, known.status);
-    let ((metrics, missing), achieved) =
-        (metrics(draft, request, &known.metrics)?.context("--metrics is missing")?, achieved(draft, request)?);
+    let ((metrics, missing), achieved) = (
+        metrics(draft, request, &known.metrics)?.context("--metrics is missing")?,
+        achieved(draft, request)?,
+    );
     let arrival = draft.receive(trial, metrics);
     if arrival != Arrival::KeptAside && draft.trials[trial - 1].achieved != achieved {
         note_achieved(draft, trial, achieved);
     }
     let warning = match arrival {
         Arrival::OnTime => None,
-        Arrival::Late => Some(format!("trial {trial} was {was}, so its result is flagged as late")),
-        Arrival::Repeated => Some(format!("trial {trial} has this result already; nothing changed")),
+        Arrival::Late => Some(format!(
+            "trial {trial} was {was}, so its result is flagged as late"
+        )),
+        Arrival::Repeated => Some(format!(
+            "trial {trial} has this result already; nothing changed"
+        )),
         Arrival::KeptAside => Some(format!(
             "trial {trial} was {was} already, so this result is kept aside and flagged; `amend` makes it count"
         )),
@@ -178,9 +252,21 @@ pub fn fail(draft: &mut Draft, request: &Request) -> Result<Reply> {
 
 pub fn cancel(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let trial = open_target(draft, request)?;
-    draft.mark(trial, Status::Cancelled, request.get("reason")?.unwrap_or_else(|| "cancelled by a person".to_string()));
-    let is_running = draft.trials[trial - 1].attempts.iter().any(|attempt| attempt.is_live() && attempt.may_have_run());
-    Ok(reply(draft, trial).warn(is_running.then(|| "its job goes on until a `run` ends it".into())))
+    draft.mark(
+        trial,
+        Status::Cancelled,
+        request
+            .get("reason")?
+            .unwrap_or_else(|| "cancelled by a person".to_string()),
+    );
+    let is_running = draft.trials[trial - 1]
+        .attempts
+        .iter()
+        .any(|attempt| attempt.is_live() && attempt.may_have_run());
+    Ok(
+        reply(draft, trial)
+            .warn(is_running.then(|| "its job goes on until a `run` ends it".into())),
+    )
 }
 
 pub fn settle(draft: &mut Draft, request: &Request) -> Result<Reply> {
@@ -198,7 +284,13 @@ pub fn settle(draft: &mut Draft, request: &Request) -> Result<Reply> {
         return Ok(reply(draft, id));
     }
     // The first run used its reagents, so the second is a trial of its own.
-    let warning = (draft.budget_left() == 0).then(|| "the rerun is past the budget; raise it with `set-budget`".into());
-    let rerun = draft.open(config, Source::Person, Some(format!("rerun of trial {id}")), dispatch);
+    let warning = (draft.budget_left() == 0)
+        .then(|| "the rerun is past the budget; raise it with `set-budget`".into());
+    let rerun = draft.open(
+        config,
+        Source::Person,
+        Some(format!("rerun of trial {id}")),
+        dispatch,
+    );
     Ok(reply(draft, rerun).warn(warning))
 }

@@ -19,24 +19,40 @@ pub enum Actor {
     Client,
 }
 
-const PROBES: [&str; 8] = ["suggest", "predict", "score", "diagnostics", "incumbent", "pareto", "trials", "status"];
+const PROBES: [&str; 8] = [
+    "suggest",
+    "predict",
+    "score",
+    "diagnostics",
+    "incumbent",
+    "pareto",
+    "trials",
+    "status",
+];
 const ON_INSTRUCTION: [&str; 2] = ["set-objectives", "set-constraints"];
 
 impl Actor {
     pub fn source(self) -> Source {
-        if self == Self::Person { Source::Person } else { Source::Agent }
+        if self == Self::Person {
+            Source::Person
+        } else {
+            Source::Agent
+        }
     }
 
     /// Whether it ever may call the verb.
     fn knows(self, verb: &str) -> bool {
-        let is_common = PROBES.contains(&verb) || ["set-acqf", "set-kernel", "set-bounds"].contains(&verb);
+        let is_common =
+            PROBES.contains(&verb) || ["set-acqf", "set-kernel", "set-bounds"].contains(&verb);
         let is_leading = ["submit", "set-strategy", "stop"].contains(&verb);
         match self {
             Self::Person => true,
             Self::Agent { role, .. } => {
                 is_common || ON_INSTRUCTION.contains(&verb) || (is_leading && role != Role::Policy)
             }
-            Self::Client => is_common || is_leading || ["create", "observe", "fail"].contains(&verb),
+            Self::Client => {
+                is_common || is_leading || ["create", "observe", "fail"].contains(&verb)
+            }
         }
     }
 
@@ -69,7 +85,9 @@ impl Actor {
             (flag.name.to_string(), schema)
         };
         let flags = || verb.flags.iter().filter(|flag| self.may_use(flag));
-        let is_required = |flag: &&Flag| flag.required || (flag.name == "reason" && matches!(self, Self::Agent { .. }));
+        let is_required = |flag: &&Flag| {
+            flag.required || (flag.name == "reason" && matches!(self, Self::Agent { .. }))
+        };
         let required: Vec<&str> = flags().filter(is_required).map(|flag| flag.name).collect();
         json!({"type": "object", "properties": flags().map(property).collect::<Map<_, _>>(), "required": required})
     }
@@ -81,13 +99,20 @@ impl Actor {
             "`{name}` is for a person alone; you may use {}",
             listed(self.verbs().map(|verb| verb.name))
         );
-        if let Self::Agent { role, instructed: false } = self
+        if let Self::Agent {
+            role,
+            instructed: false,
+        } = self
             && (ON_INSTRUCTION.contains(&name) || (role == Role::Policy && name == "set-bounds"))
         {
             bail!("`{name}` is allowed only in answer to a person's instruction, and none is open");
         }
-        let forbidden =
-            verb.flags.iter().find(|flag| self != Self::Person && !self.may_use(flag) && request.has(flag.name));
-        forbidden.map_or(Ok(()), |flag| bail!("`{}` is not yours to give; leave it out", flag.name))
+        let forbidden = verb
+            .flags
+            .iter()
+            .find(|flag| self != Self::Person && !self.may_use(flag) && request.has(flag.name));
+        forbidden.map_or(Ok(()), |flag| {
+            bail!("`{}` is not yours to give; leave it out", flag.name)
+        })
     }
 }

@@ -18,9 +18,15 @@ pub fn instruct(draft: &mut Draft, request: &Request) -> Result<Reply> {
                 "--text must have 1 to {MAX_INSTRUCTION} bytes"
             );
             const REMEDY: &str = "use `set-bounds`, `set-objectives` or `set-constraints` yourself";
-            let charter =
-                draft.spec.agent.as_ref().with_context(|| format!("this campaign has no agent to answer; {REMEDY}"))?;
-            ensure!(charter.role != Role::Direct, "an agent in the role `direct` cannot answer; {REMEDY}");
+            let charter = draft
+                .spec
+                .agent
+                .as_ref()
+                .with_context(|| format!("this campaign has no agent to answer; {REMEDY}"))?;
+            ensure!(
+                charter.role != Role::Direct,
+                "an agent in the role `direct` cannot answer; {REMEDY}"
+            );
             ensure!(
                 draft.funded_agent().is_some(),
                 "the agent has reached its spending cap and cannot answer; raise the cap, or {REMEDY}"
@@ -29,9 +35,13 @@ pub fn instruct(draft: &mut Draft, request: &Request) -> Result<Reply> {
             Ok(Reply::new(json!(draft.steering.instructions.last())))
         }
         (None, true) => {
-            let open: Vec<usize> = draft.open_instructions().map(|instruction| instruction.id).collect();
+            let open: Vec<usize> = draft
+                .open_instructions()
+                .map(|instruction| instruction.id)
+                .collect();
             ensure!(!open.is_empty(), "no instruction is waiting for an answer");
-            open.iter().for_each(|&instruction| draft.record(Event::Withdrawn { instruction }));
+            open.iter()
+                .for_each(|&instruction| draft.record(Event::Withdrawn { instruction }));
             Ok(Reply::new(json!({"withdrawn": open})))
         }
         _ => bail!("give either --text TEXT or --withdraw"),
@@ -50,7 +60,12 @@ fn awaiting(study: &Study, request: &Request) -> Result<TrialId> {
 }
 
 pub(super) fn awaiting_ids(study: &Study) -> Vec<TrialId> {
-    study.trials.iter().filter(|trial| study.awaits_approval(trial)).map(|trial| trial.id).collect()
+    study
+        .trials
+        .iter()
+        .filter(|trial| study.awaits_approval(trial))
+        .map(|trial| trial.id)
+        .collect()
 }
 
 pub fn approve(draft: &mut Draft, request: &Request) -> Result<Reply> {
@@ -61,34 +76,55 @@ pub fn approve(draft: &mut Draft, request: &Request) -> Result<Reply> {
 
 pub fn reject(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let trial = awaiting(draft, request)?;
-    draft.record(Event::Rejected { trial, reason: request.get("reason")?.unwrap_or_else(|| "no reason given".into()) });
+    draft.record(Event::Rejected {
+        trial,
+        reason: request
+            .get("reason")?
+            .unwrap_or_else(|| "no reason given".into()),
+    });
     Ok(Reply::new(draft.trials[trial - 1].view()))
 }
 
 /// Returns a model's point for correction unless it is safe and new. Says whether it is to be dispatched.
 pub(super) fn check_commit(study: &Study, request: &Request, config: &Config) -> Result<bool> {
     let space = &study.spec.space;
-    let dispatch = !request.has("metrics") && (request.actor != Actor::Client || study.file.is_some());
-    let has_reason = request.get::<String>("reason")?.is_some_and(|reason| !reason.trim().is_empty());
-    ensure!(has_reason || !dispatch, "`reason` is missing; say why you chose these settings");
+    let dispatch =
+        !request.has("metrics") && (request.actor != Actor::Client || study.file.is_some());
+    let has_reason = request
+        .get::<String>("reason")?
+        .is_some_and(|reason| !reason.trim().is_empty());
+    ensure!(
+        has_reason || !dispatch,
+        "`reason` is missing; say why you chose these settings"
+    );
     ensure!(study.budget_left() > 0, "the budget is spent");
     let point = space.encode(config);
-    study
-        .spec
-        .objection(config)
-        .map_or(Ok(()), |objection| Err(anyhow::anyhow!("{objection}; choose other settings")))?;
-    if dispatch && study.discredited().is_some_and(|region| region.contains(&point)) {
+    study.spec.objection(config).map_or(Ok(()), |objection| {
+        Err(anyhow::anyhow!("{objection}; choose other settings"))
+    })?;
+    if dispatch
+        && study
+            .discredited()
+            .is_some_and(|region| region.contains(&point))
+    {
         bail!(
             "the search stalled in the region that you had narrowed to, and the best result lies outside it; choose a point elsewhere"
         );
     }
-    let mut twins = study.trials.iter().filter(|trial| space.same(&trial.config, config));
+    let mut twins = study
+        .trials
+        .iter()
+        .filter(|trial| space.same(&trial.config, config));
     if let Some(rejected) = twins.clone().find(|trial| trial.rejected) {
-        bail!("a person rejected these settings in trial {}; choose others", rejected.id);
+        bail!(
+            "a person rejected these settings in trial {}; choose others",
+            rejected.id
+        );
     }
-    if let (Some(twin), false) =
-        (twins.find(|trial| trial.status != Status::Cancelled || trial.costs_budget()), request.is_on("replicate")?)
-    {
+    if let (Some(twin), false) = (
+        twins.find(|trial| trial.status != Status::Cancelled || trial.costs_budget()),
+        request.is_on("replicate")?,
+    ) {
         bail!(
             "trial {} has these settings and is {}; choose others, or set `replicate` if you mean to repeat it",
             twin.id,

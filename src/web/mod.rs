@@ -42,12 +42,16 @@ pub fn start(state: &Path, listen: Option<SocketAddr>, hosts: Vec<String>) -> Re
     let listener = match listen {
         Some(address) => TcpListener::bind(address)
             .with_context(|| format!("cannot listen on {address}; choose another --listen"))?,
-        None => TcpListener::bind(("127.0.0.1", DEFAULT_PORT)).or_else(|_| TcpListener::bind(("127.0.0.1", 0)))?,
+        None => TcpListener::bind(("127.0.0.1", DEFAULT_PORT))
+            .or_else(|_| TcpListener::bind(("127.0.0.1", 0)))?,
     };
     listener.set_nonblocking(true)?;
     let guard = Guard::new(listener.local_addr()?, hosts)?;
     let url = guard.url()?;
-    let studies = Arc::new(Studies { quick: Service::open(state)?.into(), slow: Service::open(state)?.into() });
+    let studies = Arc::new(Studies {
+        quick: Service::open(state)?.into(),
+        slow: Service::open(state)?.into(),
+    });
     let app = Router::new()
         .route("/", get(async || Html(report::dashboard())))
         .route("/api/openapi.json", get(async || Json(openapi::document())))
@@ -55,11 +59,16 @@ pub fn start(state: &Path, listen: Option<SocketAddr>, hosts: Vec<String>) -> Re
         .route("/api/stream", get(events))
         .route("/api/{verb}", post(call))
         .layer(DefaultBodyLimit::max(MAX_BODY))
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
+        .layer(middleware::from_fn_with_state(
+            Arc::new(guard),
+            guard::check,
+        ))
         .with_state(studies);
     let runtime = crate::platform::runtime()?;
     std::thread::spawn(move || {
-        runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, app).await })
+        runtime.block_on(async {
+            axum::serve(tokio::net::TcpListener::from_std(listener)?, app).await
+        })
     });
     Ok(url)
 }
@@ -75,7 +84,11 @@ impl Studies {
         work: impl FnOnce(&mut Service) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let run = move || {
-            work(&mut if is_slow { &self.slow } else { &self.quick }.lock().unwrap_or_else(PoisonError::into_inner))
+            work(
+                &mut if is_slow { &self.slow } else { &self.quick }
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner),
+            )
         };
         tokio::task::spawn_blocking(run).await?
     }
@@ -90,7 +103,11 @@ async fn call(
         (Ok(verb), Ok(body)) => (verb, body),
         (Err(error), _) => return refusal(StatusCode::NOT_FOUND, &name, error),
         (_, Err(rejection)) => {
-            return refusal(rejection.status(), &name, anyhow!("the body was not read; it may have at most 16 MiB"));
+            return refusal(
+                rejection.status(),
+                &name,
+                anyhow!("the body was not read; it may have at most 16 MiB"),
+            );
         }
     };
     let work = move |service: &mut Service| {
@@ -101,7 +118,10 @@ async fn call(
         };
         service.call(verb.name, flags)
     };
-    match studies.with(matches!(verb.action, Action::Probe(_) | Action::Ask), work).await {
+    match studies
+        .with(matches!(verb.action, Action::Probe(_) | Action::Ask), work)
+        .await
+    {
         Err(error) => refusal(StatusCode::BAD_REQUEST, &name, error),
         reply => Json(envelope(&name, reply)).into_response(),
     }
@@ -113,8 +133,16 @@ struct Since {
     after: u64,
 }
 
-async fn view(State(studies): State<Arc<Studies>>, Query(Since { after }): Query<Since>) -> Response {
-    match studies.with(false, move |service| report::view(&mut service.store, after)).await {
+async fn view(
+    State(studies): State<Arc<Studies>>,
+    Query(Since { after }): Query<Since>,
+) -> Response {
+    match studies
+        .with(false, move |service| {
+            report::view(&mut service.store, after)
+        })
+        .await
+    {
         Ok(view) => Json(view).into_response(),
         Err(error) => refusal(StatusCode::INTERNAL_SERVER_ERROR, "view", error),
     }
@@ -126,11 +154,17 @@ async fn events(
     Query(Since { after }): Query<Since>,
     headers: HeaderMap,
 ) -> impl IntoResponse {
-    let after = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok()).unwrap_or(after);
+    let after = headers
+        .get("last-event-id")
+        .and_then(|id| id.to_str().ok()?.parse().ok())
+        .unwrap_or(after);
     let next = move |after: u64| {
         let studies = studies.clone();
         async move {
-            let records = studies.with(false, move |service| service.store.records(after, 200)).await.ok()?;
+            let records = studies
+                .with(false, move |service| service.store.records(after, 200))
+                .await
+                .ok()?;
             if records.is_empty() {
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
@@ -139,7 +173,11 @@ async fn events(
         }
     };
     let event = |record: crate::study::Record| {
-        Ok::<_, Infallible>(Event::default().id(record.seq.to_string()).data(Value::to_string(&record.view())))
+        Ok::<_, Infallible>(
+            Event::default()
+                .id(record.seq.to_string())
+                .data(Value::to_string(&record.view())),
+        )
     };
     Sse::new(stream::unfold(after, next).flatten().map(event)).keep_alive(KeepAlive::default())
 }

@@ -16,7 +16,11 @@ pub fn document() -> Value {
         });
         (format!("/api/{}", verb.name), json!({"post": operation}))
     };
-    let mut paths: Map<String, Value> = Actor::Person.verbs().filter(|verb| verb.name != "create").map(path).collect();
+    let mut paths: Map<String, Value> = Actor::Person
+        .verbs()
+        .filter(|verb| verb.name != "create")
+        .map(path)
+        .collect();
     let stream = json!({
         "operationId": "stream",
         "summary": "The study's log as server-sent events, and then each new one",

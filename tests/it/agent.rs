@@ -9,7 +9,10 @@ use crate::lab::{Lab, STATE, assert_has, eventually, list, number, repository};
 use crate::model::{Heard, KEY, Model, PROVIDERS, Say, call};
 
 pub fn sources(lab: &Lab) -> String {
-    lab.trials().iter().map(|trial| &trial["source"].as_str().unwrap()[..1]).collect()
+    lab.trials()
+        .iter()
+        .map(|trial| &trial["source"].as_str().unwrap()[..1])
+        .collect()
 }
 
 pub fn commit(x: f64) -> Say {
@@ -18,9 +21,19 @@ pub fn commit(x: f64) -> Say {
 
 pub fn reactions(budget: usize, seed: u64, parallel: usize) -> Lab {
     let lab = Lab::new();
-    std::fs::copy(repository("config/flow-reactor.toml"), lab.path("campaign.toml")).unwrap();
-    lab.edit("budget = 60\nseed = 7", &format!("budget = {budget}\nseed = {seed}"));
-    lab.edit("parallel = 4\ndelay = \"600ms\"", &format!("parallel = {parallel}"));
+    std::fs::copy(
+        repository("config/flow-reactor.toml"),
+        lab.path("campaign.toml"),
+    )
+    .unwrap();
+    lab.edit(
+        "budget = 60\nseed = 7",
+        &format!("budget = {budget}\nseed = {seed}"),
+    );
+    lab.edit(
+        "parallel = 4\ndelay = \"600ms\"",
+        &format!("parallel = {parallel}"),
+    );
     lab
 }
 
@@ -37,7 +50,14 @@ fn a_full_agent_commits_every_trial_with_one_call_each_and_its_costs_are_logged(
             (sources(&lab), &agent["calls"], &agent["report"]),
             ("aaaaaa".into(), &json!(7), &json!("The best was trial 1."))
         );
-        assert_eq!([&agent["input_tokens"], &agent["cached_tokens"], &agent["output_tokens"]], [7000, 5600, 350]);
+        assert_eq!(
+            [
+                &agent["input_tokens"],
+                &agent["cached_tokens"],
+                &agent["output_tokens"]
+            ],
+            [7000, 5600, 350]
+        );
         assert!((number(&agent["cost"]) - 0.0175).abs() < 1e-9);
         let (events, body) = (lab.get("events").to_string(), model.heard()[0].body.clone());
         assert!(events.contains("looks sound") && events.contains("\"output_tokens\":50"));
@@ -46,22 +66,39 @@ fn a_full_agent_commits_every_trial_with_one_call_each_and_its_costs_are_logged(
                 || (body["output_config"]["effort"] == "high" && body["cache_control"].is_object())
         );
         let study = String::from_utf8_lossy(&std::fs::read(lab.path(STATE)).unwrap()).to_string();
-        assert!(![study, lab.read("run.log"), lab.read("env.txt")].iter().any(|text| text.contains(KEY)));
+        assert!(
+            ![study, lab.read("run.log"), lab.read("env.txt")]
+                .iter()
+                .any(|text| text.contains(KEY))
+        );
     }
 }
 
 #[test]
 fn handoff_policy_and_direct_each_decide_their_part() {
     let model = Model::new("openai", Heard::comply);
-    let lab = model.join(Lab::scripted(16, "", "result"), "role = \"handoff\"\nopening = 3");
+    let lab = model.join(
+        Lab::scripted(16, "", "result"),
+        "role = \"handoff\"\nopening = 3",
+    );
     lab.run();
-    assert_eq!((sources(&lab), model.heard().len()), (format!("aaa{}", "e".repeat(13)), 4));
+    assert_eq!(
+        (sources(&lab), model.heard().len()),
+        (format!("aaa{}", "e".repeat(13)), 4)
+    );
 
     let model = Model::new("openai", |heard| {
-        if heard.facts["budget_left"] == 3 { call("set-strategy", json!({"strategy": "gp"})) } else { heard.comply() }
+        if heard.facts["budget_left"] == 3 {
+            call("set-strategy", json!({"strategy": "gp"}))
+        } else {
+            heard.comply()
+        }
     });
     let lab = model.join(Lab::scripted(4, "", "result"), "role = \"handoff\"");
-    assert_eq!((&lab.run()["strategy"], sources(&lab)), (&json!("gp"), "aeee".into()));
+    assert_eq!(
+        (&lab.run()["strategy"], sources(&lab)),
+        (&json!("gp"), "aeee".into())
+    );
 
     let model = Model::new("anthropic", |heard| match heard.step {
         0 if heard.why.contains("Review") => Say::Calls(vec![
@@ -71,18 +108,26 @@ fn handoff_policy_and_direct_each_decide_their_part() {
         _ => heard.comply(),
     });
     let lab = model.join(Lab::scripted(8, "", "result"), "role = \"policy\"");
-    assert_eq!((&lab.run()["acqf"], sources(&lab)), (&json!("ucb"), "e".repeat(8)));
+    assert_eq!(
+        (&lab.run()["acqf"], sources(&lab)),
+        (&json!("ucb"), "e".repeat(8))
+    );
     assert_has(model.told(), "unknown tool `submit`");
 
-    let model = Model::new("anthropic", |heard| match heard.text.contains("could not be used") {
-        false => Say::Text("{\"config\": {\"x\": 7}}".into()),
-        true => Say::Text(format!(
-            "Try {{this}}:\n```json\n{{\"config\": {{\"x\": 0.{}}}, \"reason\": \"why not\"}}\n```",
-            heard.facts["budget_left"]
-        )),
+    let model = Model::new("anthropic", |heard| {
+        match heard.text.contains("could not be used") {
+            false => Say::Text("{\"config\": {\"x\": 7}}".into()),
+            true => Say::Text(format!(
+                "Try {{this}}:\n```json\n{{\"config\": {{\"x\": 0.{}}}, \"reason\": \"why not\"}}\n```",
+                heard.facts["budget_left"]
+            )),
+        }
     });
     let lab = model.join(Lab::scripted(3, "", "result"), "role = \"direct\"");
-    assert_eq!((&lab.run()["best"]["config"]["x"], sources(&lab)), (&json!(0.3), "aaa".into()));
+    assert_eq!(
+        (&lab.run()["best"]["config"]["x"], sources(&lab)),
+        (&json!(0.3), "aaa".into())
+    );
     assert!(model.heard().iter().all(|heard| heard.tools.is_empty()));
     lab.refuses("instruct", json!({"text": "hello"}), "cannot answer");
 }
@@ -92,7 +137,10 @@ fn an_adaptive_agent_is_woken_by_a_stall_by_failures_and_by_a_surprise() {
     let smooth = "python3 -S -c \"import sys; x = float(sys.argv[1][5:-1]); print('{\\\"y\\\": %f}' % ((x - 0.3) ** 2 + 50 * ($T == 10)))\" $1";
     for (script, cause) in [
         ("echo '{\"y\": 1}'", "not improved"),
-        ("[ $T -gt 3 ] && [ $T -lt 8 ] && exit 1; result", "have failed"),
+        (
+            "[ $T -gt 3 ] && [ $T -lt 8 ] && exit 1; result",
+            "have failed",
+        ),
         (smooth, "far from what"),
     ] {
         let model = Model::new("openai", Heard::comply);
@@ -100,7 +148,9 @@ fn an_adaptive_agent_is_woken_by_a_stall_by_failures_and_by_a_surprise() {
         lab.run();
         let wakes: Vec<String> = model.heard().into_iter().map(|heard| heard.why).collect();
         assert!(
-            wakes.iter().any(|why| why.contains(cause)) && wakes.len() <= 6 && sources(&lab).starts_with("aae"),
+            wakes.iter().any(|why| why.contains(cause))
+                && wakes.len() <= 6
+                && sources(&lab).starts_with("aae"),
             "{wakes:?}"
         );
     }
@@ -110,20 +160,32 @@ fn an_adaptive_agent_is_woken_by_a_stall_by_failures_and_by_a_surprise() {
 fn a_result_that_lands_during_a_turn_is_recorded_and_passed_on() {
     let lab = Arc::new(std::sync::OnceLock::<Lab>::new());
     let shared = lab.clone();
-    let model = Model::new("anthropic", move |heard| match (heard.facts["budget_left"].as_u64(), heard.step) {
-        (Some(1), 0) => {
-            shared.get().unwrap().write("go", "");
-            shared.get().unwrap().await_status("/observed", 2);
-            call("status", json!({}))
+    let model = Model::new("anthropic", move |heard| {
+        match (heard.facts["budget_left"].as_u64(), heard.step) {
+            (Some(1), 0) => {
+                shared.get().unwrap().write("go", "");
+                shared.get().unwrap().await_status("/observed", 2);
+                call("status", json!({}))
+            }
+            _ => heard.comply(),
         }
-        _ => heard.comply(),
     });
     let lab = lab.get_or_init(|| {
-        model.join(Lab::scripted(3, "parallel = 2", "[ $T = 2 ] && await go; result"), "role = \"full\"")
+        model.join(
+            Lab::scripted(3, "parallel = 2", "[ $T = 2 ] && await go; result"),
+            "role = \"full\"",
+        )
     });
     lab.run();
-    let told = model.heard().into_iter().find(|heard| heard.step == 1).unwrap();
-    assert_eq!((&told.results[0]["new_results"][0]["trial_id"], sources(lab)), (&json!(2), "aaa".into()));
+    let told = model
+        .heard()
+        .into_iter()
+        .find(|heard| heard.step == 1)
+        .unwrap();
+    assert_eq!(
+        (&told.results[0]["new_results"][0]["trial_id"], sources(lab)),
+        (&json!(2), "aaa".into())
+    );
 }
 
 #[test]
@@ -138,13 +200,17 @@ fn a_faulty_model_is_told_a_few_times_and_then_the_engine_fills_the_slot() {
         (|| Say::Refusal, "refusal"),
         (|| call("status", json!({})), "same call"),
     ];
-    for (provider, (fault, complaint)) in
-        PROVIDERS.into_iter().flat_map(|provider| faults.map(|fault| (provider, fault)))
+    for (provider, (fault, complaint)) in PROVIDERS
+        .into_iter()
+        .flat_map(|provider| faults.map(|fault| (provider, fault)))
     {
         let model = Model::new(provider, move |_| fault());
         let lab = model.join(Lab::scripted(2, "", "result"), "role = \"full\"");
         let result = lab.run();
-        assert_eq!((sources(&lab), &result["agent"]["retired"]), ("ee".into(), &json!(false)));
+        assert_eq!(
+            (sources(&lab), &result["agent"]["retired"]),
+            ("ee".into(), &json!(false))
+        );
         assert_has(model.told(), complaint);
         assert!(model.heard().len() <= 15, "{complaint}");
     }
@@ -152,16 +218,31 @@ fn a_faulty_model_is_told_a_few_times_and_then_the_engine_fills_the_slot() {
 
 #[test]
 fn past_a_call_limit_a_cap_or_a_deadline_the_engine_fills_the_slot() {
-    let model = Model::new("openai", |heard| call("trials", json!({"last": heard.step})));
-    let lab = model.join(Lab::scripted(1, "", "result"), "role = \"full\"\nmax_calls = 4");
+    let model = Model::new("openai", |heard| {
+        call("trials", json!({"last": heard.step}))
+    });
+    let lab = model.join(
+        Lab::scripted(1, "", "result"),
+        "role = \"full\"\nmax_calls = 4",
+    );
     assert_has(&lab.run()["agent"]["trouble"], "limit of calls");
     assert_eq!((sources(&lab), model.heard().len()), ("e".into(), 8));
 
-    for cap in ["token_cap = 2000", "spend_cap = 2\ninput_price = 1000\noutput_price = 0"] {
+    for cap in [
+        "token_cap = 2000",
+        "spend_cap = 2\ninput_price = 1000\noutput_price = 0",
+    ] {
         let model = Model::new("openai", Heard::comply);
-        let lab = model.join(Lab::scripted(4, "", "result"), &format!("role = \"full\"\n{cap}"));
+        let lab = model.join(
+            Lab::scripted(4, "", "result"),
+            &format!("role = \"full\"\n{cap}"),
+        );
         assert_eq!(
-            (&lab.run()["agent"]["capped"], sources(&lab), model.heard().len()),
+            (
+                &lab.run()["agent"]["capped"],
+                sources(&lab),
+                model.heard().len()
+            ),
             (&json!(true), "aaee".into(), 2)
         );
         lab.refuses("instruct", json!({"text": "hello"}), "spending cap");
@@ -171,10 +252,20 @@ fn past_a_call_limit_a_cap_or_a_deadline_the_engine_fills_the_slot() {
         std::thread::sleep(std::time::Duration::from_secs(4));
         heard.comply()
     });
-    let lab = model.join(Lab::scripted(8, "parallel = 2", "result"), "role = \"full\"\ndeadline = \"1s\"");
+    let lab = model.join(
+        Lab::scripted(8, "parallel = 2", "result"),
+        "role = \"full\"\ndeadline = \"1s\"",
+    );
     lab.run();
     assert_eq!(
-        (sources(&lab), model.heard().iter().filter(|heard| !heard.tools.is_empty()).count()),
+        (
+            sources(&lab),
+            model
+                .heard()
+                .iter()
+                .filter(|heard| !heard.tools.is_empty())
+                .count()
+        ),
         ("e".repeat(8), 1)
     );
 }
@@ -189,7 +280,10 @@ fn instruments_work_through_an_outage_and_the_agent_returns_with_its_provider() 
         _ if outage.load(SeqCst) => Say::Status(503),
         _ => heard.comply(),
     });
-    let lab = model.join(Lab::scripted(1000, "", "sleep 0.2; result"), "role = \"full\"");
+    let lab = model.join(
+        Lab::scripted(1000, "", "sleep 0.2; result"),
+        "role = \"full\"",
+    );
     let run = lab.start();
     eventually("the agent leads", || sources(&lab).starts_with("aa"));
     is_down.store(true, SeqCst);
@@ -203,16 +297,24 @@ fn instruments_work_through_an_outage_and_the_agent_returns_with_its_provider() 
 fn a_missing_or_rejected_key_stops_the_run_at_its_start() {
     let model = Model::new("openai", Heard::comply);
     let mut lab = model.join(Lab::scripted(2, "", "result"), "opening = 0");
-    assert_has(&lab.raw(&["doctor", "campaign.toml"])["result"], "m answers");
+    assert_has(
+        &lab.raw(&["doctor", "campaign.toml"])["result"],
+        "m answers",
+    );
     lab.environment.clear();
     lab.start().fail("set the environment variable MODEL_KEY");
-    lab.environment.push(("MODEL_KEY".into(), "sk-wrong-wrong-wrong".into()));
+    lab.environment
+        .push(("MODEL_KEY".into(), "sk-wrong-wrong-wrong".into()));
     lab.start().fail("check the key in MODEL_KEY");
-    assert!(lab.runs().is_empty() && !(lab.read("run.log") + &lab.read("run.out")).contains("sk-wrong"));
+    assert!(
+        lab.runs().is_empty() && !(lab.read("run.log") + &lab.read("run.out")).contains("sk-wrong")
+    );
 
     let model = Model::new("openai", |_| Say::Text("I have no tools.".into()));
     assert_has(
-        &model.join(Lab::scripted(2, "", "result"), "").raw(&["doctor", "campaign.toml"])["error"],
+        &model
+            .join(Lab::scripted(2, "", "result"), "")
+            .raw(&["doctor", "campaign.toml"])["error"],
         "calls no tool",
     );
 }
@@ -221,8 +323,8 @@ fn a_missing_or_rejected_key_stops_the_run_at_its_start() {
 fn a_kill_between_a_call_and_its_result_commits_nothing_twice() {
     for provider in PROVIDERS {
         let turns = AtomicUsize::new(0);
-        let model =
-            Model::new(provider, move |heard| match turns.fetch_add(usize::from(!heard.tools.is_empty()), SeqCst) {
+        let model = Model::new(provider, move |heard| {
+            match turns.fetch_add(usize::from(!heard.tools.is_empty()), SeqCst) {
                 // A restart with no free slot checks the connection first.
                 _ if heard.tools.is_empty() => heard.comply(),
                 0 => Say::Calls(vec![
@@ -231,13 +333,20 @@ fn a_kill_between_a_call_and_its_result_commits_nothing_twice() {
                 ]),
                 1 => commit(0.5),
                 _ => heard.comply(),
-            });
-        let lab = model.join(Lab::scripted(3, "", "result"), "role = \"full\"\npython = \"python3\"");
+            }
+        });
+        let lab = model.join(
+            Lab::scripted(3, "", "result"),
+            "role = \"full\"\npython = \"python3\"",
+        );
         let run = lab.start();
         eventually("the commit runs", || lab.runs() == [1]);
         drop(run);
         lab.run();
-        assert_eq!((lab.runs(), crate::engine::distinct(&lab.trials())), (vec![1, 2, 3], 3));
+        assert_eq!(
+            (lab.runs(), crate::engine::distinct(&lab.trials())),
+            (vec![1, 2, 3], 3)
+        );
         assert_has(model.told(), "the host restarted");
         assert_has(model.told(), "trial 1 has these settings");
     }
@@ -247,26 +356,46 @@ fn a_kill_between_a_call_and_its_result_commits_nothing_twice() {
 fn the_conversation_stays_bounded_over_a_thousand_trials_and_keeps_instructions_word_for_word() {
     const SAID: &str = "Keep the \"blue\" pump slow,\nand mind the °C.";
     let model = Model::new("anthropic", Heard::comply);
-    let lab = model.join(reactions(1000, 1, 16), "role = \"full\"\ncontext_tokens = 16000");
+    let lab = model.join(
+        reactions(1000, 1, 16),
+        "role = \"full\"\ncontext_tokens = 16000",
+    );
     lab.edit("seed = 1", "seed = 1\nacqf = \"sobol\"");
     lab.ok("create", json!({"campaign": "campaign.toml"}));
-    assert_has(&lab.call("instruct", json!({"text": SAID}))["warnings"], "no `run`");
+    assert_has(
+        &lab.call("instruct", json!({"text": SAID}))["warnings"],
+        "no `run`",
+    );
     lab.run();
     let heard = model.heard();
-    assert!(sources(&lab) == "a".repeat(1000) && heard.iter().all(|heard| heard.body.to_string().len() < 64_000));
-    assert_has(heard.last().unwrap().body["messages"][0]["content"][0]["text"].as_str().unwrap(), SAID);
-    let stored = rusqlite::Connection::open(lab.path(STATE)).unwrap().query_row(
-        "SELECT sum(length(message)) FROM conversation",
-        [],
-        |row| row.get::<_, i64>(0),
+    assert!(
+        sources(&lab) == "a".repeat(1000)
+            && heard
+                .iter()
+                .all(|heard| heard.body.to_string().len() < 64_000)
     );
+    assert_has(
+        heard.last().unwrap().body["messages"][0]["content"][0]["text"]
+            .as_str()
+            .unwrap(),
+        SAID,
+    );
+    let stored = rusqlite::Connection::open(lab.path(STATE))
+        .unwrap()
+        .query_row("SELECT sum(length(message)) FROM conversation", [], |row| {
+            row.get::<_, i64>(0)
+        });
     assert!(stored.unwrap() < 64_000);
 }
 
 #[test]
 fn an_overflow_that_the_server_reports_is_met_with_a_summary() {
     let model = Model::new("openai", |heard| {
-        if heard.body["messages"].as_array().unwrap().len() > 7 { Say::Status(400) } else { heard.comply() }
+        if heard.body["messages"].as_array().unwrap().len() > 7 {
+            Say::Status(400)
+        } else {
+            heard.comply()
+        }
     });
     let lab = model.join(Lab::scripted(6, "", "result"), "role = \"full\"");
     lab.run();
@@ -277,8 +406,14 @@ fn an_overflow_that_the_server_reports_is_met_with_a_summary() {
 fn an_instruction_turns_a_capped_search_into_a_pareto_search() {
     let model = Model::new("anthropic", |heard| match heard.step {
         0 if heard.text.contains("whole trade-off") => Say::Calls(vec![
-            ("set-objectives", json!({"objectives": {"logloss": "min", "flops": "min"}})),
-            ("set-constraints", json!({"constraints": [{"metric": "flops", "lower": 200, "upper": 700}]})),
+            (
+                "set-objectives",
+                json!({"objectives": {"logloss": "min", "flops": "min"}}),
+            ),
+            (
+                "set-constraints",
+                json!({"constraints": [{"metric": "flops", "lower": 200, "upper": 700}]}),
+            ),
             ("set-acqf", json!({"acqf": "nehvi"})),
         ]),
         1 if heard.why.contains("instruction") => Say::Text("Now mapping the front.".into()),
@@ -287,14 +422,20 @@ fn an_instruction_turns_a_capped_search_into_a_pareto_search() {
     let lab = Lab::new();
     lab.write(
         "campaign.toml",
-        &(std::fs::read_to_string(repository("examples/scaling-law/campaign.toml")).unwrap() + "delay = \"150ms\""),
+        &(std::fs::read_to_string(repository("examples/scaling-law/campaign.toml")).unwrap()
+            + "delay = \"150ms\""),
     );
     lab.edit("budget = 20", "budget = 45");
     let lab = model.join(lab, "");
     let run = lab.start();
-    eventually("it is under way", || number(&lab.get("status")["observed"]) >= 15.0);
+    eventually("it is under way", || {
+        number(&lab.get("status")["observed"]) >= 15.0
+    });
     assert_eq!(
-        lab.ok("instruct", json!({"text": "I want the whole trade-off, between 200 and 700 PFLOP."}))["answer"],
+        lab.ok(
+            "instruct",
+            json!({"text": "I want the whole trade-off, between 200 and 700 PFLOP."})
+        )["answer"],
         "Now mapping the front."
     );
     let result = run.succeed();
@@ -302,7 +443,9 @@ fn an_instruction_turns_a_capped_search_into_a_pareto_search() {
     assert!(
         result["observed"] == 45
             && front.len() >= 4
-            && front.iter().all(|trial| (200.0..=700.0).contains(&number(&trial["metrics"]["flops"])))
+            && front
+                .iter()
+                .all(|trial| (200.0..=700.0).contains(&number(&trial["metrics"]["flops"])))
     );
 }
 
@@ -317,11 +460,16 @@ fn an_agent_that_insists_on_the_wrong_corner_does_not_sink_the_campaign() {
                 let config = json!({"temperature_C": (at * 60.0).round() / 2.0, "pressure_bar": 5, "catalyst_mol_pct": 4, "residence_min": 1 + (at * 7919.0) as u32 % 180, "pH": 7, "water_frac": 0.9});
                 Say::Calls(vec![
                     ("set-bounds", json!({"bounds": corner})),
-                    ("submit", json!({"config": config, "reason": "it must be cold"})),
+                    (
+                        "submit",
+                        json!({"config": config, "reason": "it must be cold"}),
+                    ),
                 ])
             });
             let lab = reactions(50, seed, 1);
-            let lab = role.into_iter().fold(lab, |lab, role| model.join(lab, &format!("role = \"{role}\"")));
+            let lab = role.into_iter().fold(lab, |lab, role| {
+                model.join(lab, &format!("role = \"{role}\""))
+            });
             let config = lab.run()["best"]["config"].take();
             labloop::problems::Simulator::Suzuki.evaluate(config.as_object().unwrap())[0]
         };
@@ -329,16 +477,24 @@ fn an_agent_that_insists_on_the_wrong_corner_does_not_sink_the_campaign() {
     };
     let [alone, adaptive, full] = [None, Some("adaptive"), Some("full")].map(mean_yield);
     println!("engine alone {alone:.1}, adaptive {adaptive:.1}, full {full:.1}");
-    assert!(adaptive.min(full) > 0.8 * alone, "{alone} {adaptive} {full}");
+    assert!(
+        adaptive.min(full) > 0.8 * alone,
+        "{alone} {adaptive} {full}"
+    );
 }
 
 #[test]
 fn the_agent_is_told_when_the_outside_looks_better() {
     let model = Model::new("openai", |heard| match heard.step {
-        0 if heard.facts["budget_left"] == 3 => call("set-bounds", json!({"bounds": {"x": [0.9, 1]}})),
+        0 if heard.facts["budget_left"] == 3 => {
+            call("set-bounds", json!({"bounds": {"x": [0.9, 1]}}))
+        }
         _ => heard.comply(),
     });
-    let lab = model.join(Lab::scripted(9, "", "echo $1 | sed s/x/y/"), "role = \"full\"");
+    let lab = model.join(
+        Lab::scripted(9, "", "echo $1 | sed s/x/y/"),
+        "role = \"full\"",
+    );
     lab.ok("create", json!({"campaign": "campaign.toml"}));
     lab.record([0.3, 0.4, 0.5, 0.6, 0.7, 0.8].map(|x| (json!({"x": x}), json!({"y": x}))));
     lab.run();
@@ -347,17 +503,23 @@ fn the_agent_is_told_when_the_outside_looks_better() {
 
 #[test]
 fn the_host_supplies_every_number_of_the_report() {
-    let model = Model::new("openai", |heard| match (heard.why.contains("over"), heard.step) {
-        (true, 0) => call("report", json!({"text": "We reached 99.9 with K2CO3."})),
-        (true, 1) => call("report", json!({"text": "We reached {best.purity}."})),
-        (true, _) => call(
-            "report",
-            json!({"text": "With Pd(PPh3)4, trial {best.id} of {spent} reached {best.y}, ahead of {trial.2.y}."}),
-        ),
-        _ => heard.comply(),
+    let model = Model::new("openai", |heard| {
+        match (heard.why.contains("over"), heard.step) {
+            (true, 0) => call("report", json!({"text": "We reached 99.9 with K2CO3."})),
+            (true, 1) => call("report", json!({"text": "We reached {best.purity}."})),
+            (true, _) => call(
+                "report",
+                json!({"text": "With Pd(PPh3)4, trial {best.id} of {spent} reached {best.y}, ahead of {trial.2.y}."}),
+            ),
+            _ => heard.comply(),
+        }
     });
-    let report: Value = model.join(Lab::scripted(2, "", "result"), "").run()["agent"]["report"].take();
-    assert_eq!(report, "With Pd(PPh3)4, trial 1 of 2 reached 1, ahead of 2.");
+    let report: Value =
+        model.join(Lab::scripted(2, "", "result"), "").run()["agent"]["report"].take();
+    assert_eq!(
+        report,
+        "With Pd(PPh3)4, trial 1 of 2 reached 1, ahead of 2."
+    );
     assert_has(model.told(), "you wrote the number 99");
 }
 
@@ -374,8 +536,18 @@ fn describe_asks_rather_than_invents_a_bound() {
     let mut lab = Lab::new();
     lab.environment.push(("MODEL_KEY".into(), KEY.into()));
     let flags = |text: &str| json!({"describe": text, "provider": "anthropic", "model": "m", "base_url": model.url, "api_key_env": "MODEL_KEY"});
-    lab.refuses("init", flags("Maximize the yield in 20 runs, from 30 °C up."), "How hot may it get?");
+    lab.refuses(
+        "init",
+        flags("Maximize the yield in 20 runs, from 30 °C up."),
+        "How hot may it get?",
+    );
     assert!(!lab.path("campaign.toml").exists());
-    lab.ok("init", flags("Maximize the yield in 20 runs, at 30-120 °C."));
-    assert_eq!(lab.ok("create", json!({"campaign": "campaign.toml"}))["space"]["t"]["upper"], 120.0);
+    lab.ok(
+        "init",
+        flags("Maximize the yield in 20 runs, at 30-120 °C."),
+    );
+    assert_eq!(
+        lab.ok("create", json!({"campaign": "campaign.toml"}))["space"]["t"]["upper"],
+        120.0
+    );
 }

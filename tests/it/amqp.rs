@@ -8,7 +8,12 @@ use crate::lab::{BINARY, Background, Lab, STATE, assert_has, eventually, reposit
 use crate::servers::{BROKER, Broker, PASSWORD};
 
 fn lab_name(lab: &Lab) -> String {
-    lab.path("").file_name().unwrap().to_str().unwrap().replace('.', "")
+    lab.path("")
+        .file_name()
+        .unwrap()
+        .to_str()
+        .unwrap()
+        .replace('.', "")
 }
 
 pub fn amqp_lab(broker: &Broker, budget: usize, settings: &str, script: &str) -> Lab {
@@ -20,12 +25,23 @@ pub fn amqp_lab(broker: &Broker, budget: usize, settings: &str, script: &str) ->
     );
     lab.edit("LAB", &lab_name(&lab));
     lab.script(script);
-    lab.environment.push(("LABLOOP_AMQP_URL".into(), broker.url()));
+    lab.environment
+        .push(("LABLOOP_AMQP_URL".into(), broker.url()));
     lab
 }
 
 pub fn worker_with(lab: &Lab, name: &str, spool: &str, command: &[&str]) -> Background {
-    let arguments = ["worker", "--lab", &lab_name(lab), "--name", name, "--spool", spool, "--heartbeat", "200ms"];
+    let arguments = [
+        "worker",
+        "--lab",
+        &lab_name(lab),
+        "--name",
+        name,
+        "--spool",
+        spool,
+        "--heartbeat",
+        "200ms",
+    ];
     lab.spawn(spool, lab.program(BINARY).args(arguments).args(command))
 }
 
@@ -49,33 +65,63 @@ def run(config, stop):
 worker.run_experiment = run
 worker.main()"#;
     let mut command = lab.program("python3");
-    command.args(["-B", "-c", adapted, "--lab", &lab_name(lab), "--name", name, "--spool", name, "--heartbeat", "0.2"]);
-    lab.spawn(name, command.env("PYTHONPATH", repository("examples/python-worker")))
+    command.args([
+        "-B",
+        "-c",
+        adapted,
+        "--lab",
+        &lab_name(lab),
+        "--name",
+        name,
+        "--spool",
+        name,
+        "--heartbeat",
+        "0.2",
+    ]);
+    lab.spawn(
+        name,
+        command.env("PYTHONPATH", repository("examples/python-worker")),
+    )
 }
 
 /// Runs Python with a pika `channel`, and `queue(name)` for the lab's queues.
 fn with_channel(lab: &Lab, code: &str) -> String {
     let prelude = "import os, sys, pika\nchannel = pika.BlockingConnection(pika.URLParameters(os.environ['LABLOOP_AMQP_URL'])).channel()\n\
                    channel.confirm_delivery()\nqueue = lambda name: f'labloop.{sys.argv[1]}.{name}'\n";
-    let output = lab.program("python3").args(["-c", &format!("{prelude}{code}"), &lab_name(lab)]).output().unwrap();
+    let output = lab
+        .program("python3")
+        .args(["-c", &format!("{prelude}{code}"), &lab_name(lab)])
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
 fn publish(lab: &Lab, queue: &str, body: &str) {
     lab.write("message", body);
-    with_channel(lab, &format!("channel.basic_publish('', queue('{queue}'), open('message').read())"));
+    with_channel(
+        lab,
+        &format!("channel.basic_publish('', queue('{queue}'), open('message').read())"),
+    );
 }
 
 pub fn waiting(lab: &Lab, queue: &str) -> u32 {
-    with_channel(lab, &format!("print(channel.queue_declare(queue('{queue}'), passive=True).method.message_count)"))
-        .trim()
-        .parse()
-        .unwrap()
+    with_channel(
+        lab,
+        &format!(
+            "print(channel.queue_declare(queue('{queue}'), passive=True).method.message_count)"
+        ),
+    )
+    .trim()
+    .parse()
+    .unwrap()
 }
 
 fn result_message(lab: &Lab, worker: &str, y: f64) -> Value {
-    let offered = crate::lab::list(lab.get("events")).into_iter().find(|event| event["event"] == "offered").unwrap();
+    let offered = crate::lab::list(lab.get("events"))
+        .into_iter()
+        .find(|event| event["event"] == "offered")
+        .unwrap();
     json!({"v": 1, "type": "ended", "worker": worker, "study": lab.get("status")["study_id"], "trial": 1,
            "attempt": offered["attempt"], "outcome": {"ending": "measured", "metrics": {"y": y}}})
 }
@@ -97,13 +143,31 @@ fn o2_a_silent_workers_late_result_is_accepted_once() {
     }
     run.await_log("kept aside");
     lab.write("go2", "");
-    assert_eq!((&run.succeed()["observed"], lab.runs(), waiting(&lab, "results")), (&json!(2), vec![1, 2], 0));
-    assert_eq!((&lab.trials()[0]["metrics"]["y"], &lab.trials()[0]["kept_aside"]), (&json!(1.0), &json!([{"y": 9.0}])));
+    assert_eq!(
+        (
+            &run.succeed()["observed"],
+            lab.runs(),
+            waiting(&lab, "results")
+        ),
+        (&json!(2), vec![1, 2], 0)
+    );
+    assert_eq!(
+        (
+            &lab.trials()[0]["metrics"]["y"],
+            &lab.trials()[0]["kept_aside"]
+        ),
+        (&json!(1.0), &json!([{"y": 9.0}]))
+    );
 }
 
 #[test]
 fn o5_a_vanished_instrument_raises_an_alert_and_the_others_go_on() {
-    let lab = amqp_lab(&BROKER, 6, "silence = \"3s\"", "[ $LABLOOP_SLOT = night ] && await never; result");
+    let lab = amqp_lab(
+        &BROKER,
+        6,
+        "silence = \"3s\"",
+        "[ $LABLOOP_SLOT = night ] && await never; result",
+    );
     let (night, run) = (worker(&lab, "night"), lab.start());
     eventually("the job runs", || lab.runs() == [1]);
     drop(night);
@@ -114,13 +178,24 @@ fn o5_a_vanished_instrument_raises_an_alert_and_the_others_go_on() {
         (&json!(5), &json!([1]), vec![1, 2, 3, 4, 5, 6])
     );
     for kind in ["silent", "in_doubt", "new_best", "end"] {
-        assert_eq!(lab.read("alerts").matches(&format!("\"event\":\"{kind}\"")).count(), 1, "{}", lab.read("alerts"));
+        assert_eq!(
+            lab.read("alerts")
+                .matches(&format!("\"event\":\"{kind}\""))
+                .count(),
+            1,
+            "{}",
+            lab.read("alerts")
+        );
     }
     let study = std::fs::read(lab.path(STATE)).unwrap();
     assert!(
-        ![String::from_utf8_lossy(&study).into(), lab.read("run.log"), lab.read("day.log")]
-            .iter()
-            .any(|text: &String| text.contains(PASSWORD))
+        ![
+            String::from_utf8_lossy(&study).into(),
+            lab.read("run.log"),
+            lab.read("day.log")
+        ]
+        .iter()
+        .any(|text: &String| text.contains(PASSWORD))
     );
 }
 
@@ -128,8 +203,16 @@ fn o5_a_vanished_instrument_raises_an_alert_and_the_others_go_on() {
 fn an_experiment_that_outlasts_the_ack_timeout_runs_once() {
     let lab = amqp_lab(&BROKER, 2, "", "sleep 9; result");
     let workers = [worker(&lab, "rust"), python_worker(&lab, "python")];
-    assert_eq!((&lab.run()["observed"], lab.runs()), (&json!(2), vec![1, 2]));
-    assert!(workers.iter().all(|worker| !worker.log().contains("waiting for")) && lab.read("python.out").is_empty());
+    assert_eq!(
+        (&lab.run()["observed"], lab.runs()),
+        (&json!(2), vec![1, 2])
+    );
+    assert!(
+        workers
+            .iter()
+            .all(|worker| !worker.log().contains("waiting for"))
+            && lab.read("python.out").is_empty()
+    );
 }
 
 #[test]
@@ -148,10 +231,15 @@ fn an_offer_or_a_start_that_waited_in_the_queue_does_not_run_after_a_cancel() {
         let mut ready = result_message(&lab, "a", 0.0);
         (ready["type"], ready["token"]) = (json!("ready"), json!("friday"));
         publish(&lab, "status", &ready.to_string());
-        eventually("the start is confirmed", || lab.get("events").to_string().contains("confirmed"));
+        eventually("the start is confirmed", || {
+            lab.get("events").to_string().contains("confirmed")
+        });
         lab.ok("cancel", json!({"trial": 1}));
         let _reactor = start(&lab, "a");
-        assert_eq!((&run.succeed()["observed"], lab.runs()), (&json!(1), vec![2]));
+        assert_eq!(
+            (&run.succeed()["observed"], lab.runs()),
+            (&json!(1), vec![2])
+        );
     }
 }
 
@@ -169,7 +257,13 @@ fn bad_messages_are_set_aside_and_block_nothing() {
         ("{broken".to_string(), "not JSON"),
         ("7".repeat(3 << 20), "larger than the limit"),
         (changed("v", json!(2)), "version"),
-        (changed("outcome", json!({"ending": "measured", "metrics": {"y": "high"}})), "malformed"),
+        (
+            changed(
+                "outcome",
+                json!({"ending": "measured", "metrics": {"y": "high"}}),
+            ),
+            "malformed",
+        ),
         (changed("study", json!("other")), "of study other"),
         (changed("worker", json!("impostor")), "worker impostor"),
     ];
@@ -181,7 +275,10 @@ fn bad_messages_are_set_aside_and_block_nothing() {
     reactor.await_log("set a message aside");
     lab.write("go", "");
     assert_eq!(run.succeed()["best"]["metrics"]["y"], 1.0);
-    assert_eq!((waiting(&lab, "results"), waiting(&lab, "rejected")), (0, 7));
+    assert_eq!(
+        (waiting(&lab, "results"), waiting(&lab, "rejected")),
+        (0, 7)
+    );
 }
 
 #[test]
@@ -191,37 +288,77 @@ fn a_result_for_another_study_frees_the_worker_and_still_reaches_its_own() {
     eventually("the job runs", || lab.runs() == [1]);
     drop(run);
     lab.write("go", "");
-    assert_eq!(lab.raw(&["run", "campaign.toml", "--state", "other.labloop", "--no-ui"])["result"]["observed"], 1);
-    assert_eq!((&lab.run()["observed"], lab.runs()), (&json!(1), vec![1, 1]));
+    assert_eq!(
+        lab.raw(&[
+            "run",
+            "campaign.toml",
+            "--state",
+            "other.labloop",
+            "--no-ui"
+        ])["result"]["observed"],
+        1
+    );
+    assert_eq!(
+        (&lab.run()["observed"], lab.runs()),
+        (&json!(1), vec![1, 1])
+    );
 }
 
 #[test]
 fn a_wrong_password_or_a_name_in_use_is_told_at_once() {
     let mut lab = amqp_lab(&BROKER, 1, "", "await never");
-    assert_has(&lab.raw(&["doctor", "campaign.toml"])["error"], "no worker is heard");
+    assert_has(
+        &lab.raw(&["doctor", "campaign.toml"])["error"],
+        "no worker is heard",
+    );
     let first = worker(&lab, "a");
     assert_has(&lab.raw(&["doctor", "campaign.toml"])["result"], "has a");
     let _run = lab.start();
     first.await_log("trial 1 starts");
     worker_with(&lab, "a", "second", &["--", "true"]).fail("another worker named `a`");
     assert_has(
-        &lab.raw(&["run", "campaign.toml", "--state", "other.labloop", "--no-ui"])["error"],
+        &lab.raw(&[
+            "run",
+            "campaign.toml",
+            "--state",
+            "other.labloop",
+            "--no-ui",
+        ])["error"],
         "another campaign is using lab",
     );
 
-    lab.environment.push(("LABLOOP_AMQP_URL".into(), BROKER.url().replace(PASSWORD, "wrong-guess")));
+    lab.environment.push((
+        "LABLOOP_AMQP_URL".into(),
+        BROKER.url().replace(PASSWORD, "wrong-guess"),
+    ));
     worker(&lab, "b").fail("check the user, password");
-    let error = lab.raw(&["run", "campaign.toml", "--state", "third.labloop", "--no-ui"])["error"].to_string();
-    assert!(error.contains("check the user, password") && !error.contains("wrong-guess"), "{error}");
+    let error = lab.raw(&[
+        "run",
+        "campaign.toml",
+        "--state",
+        "third.labloop",
+        "--no-ui",
+    ])["error"]
+        .to_string();
+    assert!(
+        error.contains("check the user, password") && !error.contains("wrong-guess"),
+        "{error}"
+    );
 }
 
 #[test]
 fn a_worker_that_cannot_start_its_command_is_held_and_costs_nothing() {
     let lab = amqp_lab(&BROKER, 2, "", "result");
-    let (_broken, run) = (worker_with(&lab, "broken", "broken", &["--", "no-such-program"]), lab.start());
+    let (_broken, run) = (
+        worker_with(&lab, "broken", "broken", &["--", "no-such-program"]),
+        lab.start(),
+    );
     lab.await_status("/slots/0/state", "held");
     let sound = worker(&lab, "sound");
-    assert_eq!((&run.succeed()["observed"], lab.runs()), (&json!(2), vec![1, 2]));
+    assert_eq!(
+        (&run.succeed()["observed"], lab.runs()),
+        (&json!(2), vec![1, 2])
+    );
     signal("TERM", sound.child.id());
     let mut sound = sound;
     eventually("the worker leaves", || !sound.is_running());
@@ -230,9 +367,13 @@ fn a_worker_that_cannot_start_its_command_is_held_and_costs_nothing() {
 #[test]
 fn amqps_checks_the_brokers_certificate() {
     let mut lab = amqp_lab(&BROKER, 1, "", "result");
-    lab.environment.push(("LABLOOP_AMQP_URL".into(), format!("amqps://lab:{PASSWORD}@127.0.0.1:{}", BROKER.tls_port)));
+    lab.environment.push((
+        "LABLOOP_AMQP_URL".into(),
+        format!("amqps://lab:{PASSWORD}@127.0.0.1:{}", BROKER.tls_port),
+    ));
     lab.start().fail("certificate");
-    lab.environment.push(("SSL_CERT_FILE".into(), BROKER.authority()));
+    lab.environment
+        .push(("SSL_CERT_FILE".into(), BROKER.authority()));
     let _reactor = worker(&lab, "a");
     assert_eq!(lab.run()["observed"], 1);
 }
@@ -244,17 +385,28 @@ fn the_commands_of_the_compose_file_run_its_campaign() {
     let start = |(index, line): (usize, &str)| {
         let data = lab.path(&format!("data{index}"));
         std::fs::create_dir(&data).unwrap();
-        let line =
-            line.replace("/data", data.to_str().unwrap()).replace("/config", repository("docker").to_str().unwrap());
+        let line = line
+            .replace("/data", data.to_str().unwrap())
+            .replace("/config", repository("docker").to_str().unwrap());
         lab.spawn(
             &format!("service{index}"),
-            lab.program(BINARY).args(serde_json::from_str::<Vec<String>>(&line).unwrap()),
+            lab.program(BINARY)
+                .args(serde_json::from_str::<Vec<String>>(&line).unwrap()),
         )
     };
-    let mut services: Vec<_> =
-        compose.lines().filter_map(|line| line.strip_prefix("    command: ")).enumerate().map(start).collect();
+    let mut services: Vec<_> = compose
+        .lines()
+        .filter_map(|line| line.strip_prefix("    command: "))
+        .enumerate()
+        .map(start)
+        .collect();
     assert_eq!(services.remove(0).succeed()["observed"], 30);
-    assert!(services.len() == 3 && services.iter().all(|reactor| reactor.log().contains("starts")));
+    assert!(
+        services.len() == 3
+            && services
+                .iter()
+                .all(|reactor| reactor.log().contains("starts"))
+    );
 }
 
 #[test]
@@ -263,15 +415,34 @@ fn the_python_example_runs_as_it_is_and_a_crash_of_it_is_a_doubt() {
     lab.edit("x = {", "temperature_C = {");
     lab.edit("y = ", "yield_pct = ");
     let start = || {
-        let arguments = ["--lab", &lab_name(&lab), "--name", "a", "--spool", "a", "--heartbeat", "0.2"];
-        lab.spawn("a", lab.program("python3").arg(repository("examples/python-worker/worker.py")).args(arguments))
+        let arguments = [
+            "--lab",
+            &lab_name(&lab),
+            "--name",
+            "a",
+            "--spool",
+            "a",
+            "--heartbeat",
+            "0.2",
+        ];
+        lab.spawn(
+            "a",
+            lab.program("python3")
+                .arg(repository("examples/python-worker/worker.py"))
+                .args(arguments),
+        )
     };
     let (reactor, run) = (start(), lab.start());
     eventually("the job runs", || {
-        std::fs::read_dir(lab.path("a")).into_iter().flatten().flatten().any(|file| {
-            file.path().extension().unwrap() == "json"
-                && std::fs::read_to_string(file.path()).is_ok_and(|text| text.contains("started"))
-        })
+        std::fs::read_dir(lab.path("a"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|file| {
+                file.path().extension().unwrap() == "json"
+                    && std::fs::read_to_string(file.path())
+                        .is_ok_and(|text| text.contains("started"))
+            })
     });
     drop(reactor);
     let _reactor = start();
@@ -285,11 +456,19 @@ fn the_python_example_runs_as_it_is_and_a_crash_of_it_is_a_doubt() {
 fn killing_the_orchestrator_a_worker_and_the_broker_loses_nothing_and_repeats_nothing() {
     let mut broker = Broker::new("chaos");
     let lab = amqp_lab(&broker, 40, "", "sleep 0.3; result");
-    let (mut workers, mut run) = (["a", "b", "c"].map(|name| Some(worker(&lab, name))), lab.start());
+    let (mut workers, mut run) = (
+        ["a", "b", "c"].map(|name| Some(worker(&lab, name))),
+        lab.start(),
+    );
     run.await_log("waiting for the broker");
     broker.start();
-    for (round, victim) in ["run", "worker", "broker", "worker", "run", "worker", "run"].into_iter().enumerate() {
-        eventually("the campaign moves on", || lab.runs().len() > 4 * (round + 1));
+    for (round, victim) in ["run", "worker", "broker", "worker", "run", "worker", "run"]
+        .into_iter()
+        .enumerate()
+    {
+        eventually("the campaign moves on", || {
+            lab.runs().len() > 4 * (round + 1)
+        });
         std::thread::sleep(Duration::from_millis(round as u64 * 47));
         match victim {
             "run" => {
@@ -306,10 +485,16 @@ fn killing_the_orchestrator_a_worker_and_the_broker_loses_nothing_and_repeats_no
             }
         }
     }
-    assert_eq!((&run.succeed()["observed"], lab.runs()), (&json!(40), (1..=40).collect()));
+    assert_eq!(
+        (&run.succeed()["observed"], lab.runs()),
+        (&json!(40), (1..=40).collect())
+    );
     assert!(
         lab.trials()
             .iter()
-            .all(|trial| trial["metrics"]["y"].as_f64() == trial["trial_id"].as_f64() && trial["flags"] == json!([]))
+            .all(
+                |trial| trial["metrics"]["y"].as_f64() == trial["trial_id"].as_f64()
+                    && trial["flags"] == json!([])
+            )
     );
 }

@@ -18,10 +18,15 @@ fn init_writes_a_campaign_that_runs_as_it_is() {
 #[test]
 fn the_readmes_campaign_finds_a_good_yield() {
     let lab = Lab::new();
-    std::fs::copy(repository("config/flow-reactor.toml"), lab.path("campaign.toml")).unwrap();
+    std::fs::copy(
+        repository("config/flow-reactor.toml"),
+        lab.path("campaign.toml"),
+    )
+    .unwrap();
     let result = lab.run();
     assert!(
-        result["observed"] == result["budget"] && number(&result["best"]["metrics"]["yield_pct"]) > 70.0,
+        result["observed"] == result["budget"]
+            && number(&result["best"]["metrics"]["yield_pct"]) > 70.0,
         "{result}"
     );
 }
@@ -38,7 +43,10 @@ fn o1_a_killed_run_reattaches_to_its_jobs() {
     let run = lab.start();
     lab.await_status("/observed", 1);
     (2..=6).for_each(|trial| lab.write(&format!("go{trial}"), ""));
-    assert_eq!((&run.succeed()["observed"], lab.runs()), (&json!(6), vec![1, 2, 3, 4, 5, 6]));
+    assert_eq!(
+        (&run.succeed()["observed"], lab.runs()),
+        (&json!(6), vec![1, 2, 3, 4, 5, 6])
+    );
 }
 
 #[test]
@@ -88,11 +96,17 @@ fn ctrl_c_says_what_still_runs_and_a_second_run_is_refused() {
     let run = lab.start();
     eventually("a job runs", || lab.runs() == [1]);
     assert_eq!(lab.get("status")["lease"]["pid"], run.child.id());
-    assert_has(&lab.raw(&["run", "campaign.toml"])["error"], &format!("process {}", run.child.id()));
+    assert_has(
+        &lab.raw(&["run", "campaign.toml"])["error"],
+        &format!("process {}", run.child.id()),
+    );
     signal("INT", run.child.id());
     run.fail("Still running: trial 1 on slot 1. Resume with `labloop run campaign.toml`");
     lab.write("go", "");
-    assert_eq!((&lab.run()["observed"], lab.runs()), (&json!(2), vec![1, 2]));
+    assert_eq!(
+        (&lab.run()["observed"], lab.runs()),
+        (&json!(2), vec![1, 2])
+    );
 }
 
 #[test]
@@ -113,13 +127,19 @@ fn only_what_changed_in_the_file_is_applied_on_resume() {
 #[test]
 fn a_table_is_looked_up_until_its_space_is_exhausted() {
     let lab = Lab::campaign(9, "kind = \"table\"\nfile = \"yields.csv\"\nparallel = 2");
-    lab.edit("upper = 1 }", "upper = 1, step = 0.5 }\nbase = { kind = \"choice\", values = [\"a\", \"b\"] }");
+    lab.edit(
+        "upper = 1 }",
+        "upper = 1, step = 0.5 }\nbase = { kind = \"choice\", values = [\"a\", \"b\"] }",
+    );
     lab.write(
         "yields.csv",
         "\u{FEFF}Base;X;Y;cost\r\na;0;5;1\r\na;0,5;4;1\r\na;1;6;1\r\nb;0;7;1\r\nb;0,50;2,5;3\r\nc;1;0;1\r\n",
     );
     let result = lab.run();
-    assert_eq!((&result["end"], &result["failed"], distinct(&lab.trials())), (&json!("space_exhausted"), &json!(1), 6));
+    assert_eq!(
+        (&result["end"], &result["failed"], distinct(&lab.trials())),
+        (&json!("space_exhausted"), &json!(1), 6)
+    );
     assert_eq!(result["best"]["metrics"], json!({"y": 2.5, "cost": 3.0}));
 }
 
@@ -129,7 +149,10 @@ fn trials_at_the_bench_are_not_handed_to_another_oracle() {
     let run = lab.start();
     lab.await_status("/slots/0/state", "busy");
     drop(run);
-    lab.edit("kind = \"manual\"", "kind = \"command\"\ncommand = [\"true\"]");
+    lab.edit(
+        "kind = \"manual\"",
+        "kind = \"command\"\ncommand = [\"true\"]",
+    );
     lab.start().fail("trials 1 are with the old oracle");
 }
 

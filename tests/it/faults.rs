@@ -6,29 +6,56 @@ use crate::lab::{BINARY, Lab, STATE, assert_has, cube, eventually, list, reposit
 
 /// Runs a shell script in the lab's folder, after bubblewrap has changed the mounts.
 fn mounted(lab: &Lab, mounts: &[&str], script: &str) -> String {
-    let output =
-        lab.program("bwrap").args(["--dev-bind", "/", "/"]).args(mounts).args(["sh", "-c", script]).output().unwrap();
+    let output = lab
+        .program("bwrap")
+        .args(["--dev-bind", "/", "/"])
+        .args(mounts)
+        .args(["sh", "-c", script])
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
 #[test]
 fn a_disk_that_fills_ends_the_run_and_loses_no_result() {
-    let lab = Lab::scripted(6, "parallel = 2", "[ $T = 3 ] && cat /dev/zero > disk/ballast; result");
+    let lab = Lab::scripted(
+        6,
+        "parallel = 2",
+        "[ $T = 3 ] && cat /dev/zero > disk/ballast; result",
+    );
     std::fs::create_dir(lab.path("disk")).unwrap();
     let run = "labloop run campaign.toml --no-ui --state disk/study";
     let script = format!(
         "{run} > first.out; rm disk/ballast; {run} > /dev/null; labloop trials --state disk/study --status observed"
     );
-    let printed = mounted(&lab, &["--size", "8000000", "--tmpfs", lab.path("disk").to_str().unwrap()], &script);
+    let printed = mounted(
+        &lab,
+        &[
+            "--size",
+            "8000000",
+            "--tmpfs",
+            lab.path("disk").to_str().unwrap(),
+        ],
+        &script,
+    );
     assert!(
-        ["full", "No space"].iter().any(|cause| lab.read("first.out").contains(cause)),
+        ["full", "No space"]
+            .iter()
+            .any(|cause| lab.read("first.out").contains(cause)),
         "{}",
         lab.read("first.out")
     );
-    let observed = list(serde_json::from_str::<serde_json::Value>(&printed).unwrap()["result"].take());
+    let observed =
+        list(serde_json::from_str::<serde_json::Value>(&printed).unwrap()["result"].take());
     assert_eq!(
-        (observed.iter().map(|trial| trial["trial_id"].as_u64().unwrap()).collect::<Vec<_>>(), observed.len()),
+        (
+            observed
+                .iter()
+                .map(|trial| trial["trial_id"].as_u64().unwrap())
+                .collect::<Vec<_>>(),
+            observed.len()
+        ),
         (lab.runs(), 6)
     );
 }
@@ -55,13 +82,28 @@ fn a_clock_that_jumps_either_way_times_no_job_out() {
         "case $T in 1) echo +30d;; 2) echo -400d;; *) echo +0;; esac > next; mv next clock; sleep 0.5; result",
     );
     lab.write("clock", "+0");
-    let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
-    let settings = [("LD_PRELOAD", &library[..]), ("FAKETIME_NO_CACHE", "1"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")];
-    lab.environment = settings.map(|(name, value)| (name.into(), value.into())).into();
-    lab.environment.push(("FAKETIME_TIMESTAMP_FILE".into(), lab.path("clock").display().to_string()));
+    let library = format!(
+        "/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1",
+        std::env::consts::ARCH
+    );
+    let settings = [
+        ("LD_PRELOAD", &library[..]),
+        ("FAKETIME_NO_CACHE", "1"),
+        ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
+    ];
+    lab.environment = settings
+        .map(|(name, value)| (name.into(), value.into()))
+        .into();
+    lab.environment.push((
+        "FAKETIME_TIMESTAMP_FILE".into(),
+        lab.path("clock").display().to_string(),
+    ));
     assert_eq!(lab.run()["observed"], 4);
     let closed = |trial: usize| lab.trials()[trial]["closed_at"].to_string();
-    assert!(closed(1) < closed(3) && closed(3) < closed(0), "the clock did not jump");
+    assert!(
+        closed(1) < closed(3) && closed(3) < closed(0),
+        "the clock did not jump"
+    );
 }
 
 #[test]
@@ -79,10 +121,21 @@ fn a_run_that_slept_past_its_lease_gives_way_to_its_successor() {
     lab.write("go", "");
     signal("CONT", sleeper.child.id());
     sleeper.fail("took the study over");
-    assert_eq!((lab.statuses(), &lab.get("status")["lease"]["host"]), (vec!["pending".into()], &json!("elsewhere")));
+    assert_eq!(
+        (lab.statuses(), &lab.get("status")["lease"]["host"]),
+        (vec!["pending".into()], &json!("elsewhere"))
+    );
     lab.start().fail("on elsewhere");
-    connection.execute("UPDATE lease SET holder = json_set(holder, '$.heartbeat', 0)", []).unwrap();
-    assert_eq!((&lab.run()["observed"], lab.runs()), (&json!(3), vec![1, 2, 3]));
+    connection
+        .execute(
+            "UPDATE lease SET holder = json_set(holder, '$.heartbeat', 0)",
+            [],
+        )
+        .unwrap();
+    assert_eq!(
+        (&lab.run()["observed"], lab.runs()),
+        (&json!(3), vec![1, 2, 3])
+    );
 }
 
 #[test]
@@ -90,7 +143,13 @@ fn a_truncated_study_is_refused_and_never_read_in_part() {
     let lab = Lab::study(cube(3), json!({"acqf": "sobol"}));
     lab.optimize(100, |_| Some(json!({"y": 1})));
     let whole = std::fs::read(lab.path(STATE)).unwrap();
-    for length in [50, 4096, whole.len() / 2, whole.len() - 4096, whole.len() - 100] {
+    for length in [
+        50,
+        4096,
+        whole.len() / 2,
+        whole.len() - 4096,
+        whole.len() - 100,
+    ] {
         std::fs::write(lab.path(STATE), &whole[..length]).unwrap();
         lab.refuses("ask", json!({}), "restore a backup");
     }
@@ -102,7 +161,11 @@ fn a_copy_of_a_running_study_never_starts_its_jobs_again() {
     let run = lab.start();
     eventually("both jobs run", || lab.runs().len() == 2);
     lab.ok("backup", json!({"out": "backup.labloop"}));
-    lab.refuses("backup", json!({"out": "backup.labloop"}), "never overwritten");
+    lab.refuses(
+        "backup",
+        json!({"out": "backup.labloop"}),
+        "never overwritten",
+    );
     std::fs::copy(lab.path(STATE), lab.path("copy.labloop")).unwrap();
     for copy in ["backup.labloop", "copy.labloop"] {
         assert_eq!(
@@ -111,7 +174,10 @@ fn a_copy_of_a_running_study_never_starts_its_jobs_again() {
         );
     }
     lab.write("go", "");
-    assert_eq!((&run.succeed()["observed"], lab.runs()), (&json!(2), vec![1, 2]));
+    assert_eq!(
+        (&run.succeed()["observed"], lab.runs()),
+        (&json!(2), vec![1, 2])
+    );
 }
 
 #[test]
@@ -120,8 +186,12 @@ fn input_past_a_limit_is_refused_within_a_cap_on_memory_and_processor_time() {
     lab.write("rows.csv", &format!("x0,y\n{}", "0.5,1\n".repeat(100_001)));
     lab.write("thin.csv", &format!("x0,y\n{}", "1\n".repeat(30_000_000)));
     lab.write("wide.csv", &format!("x0,y{}\n", ",a".repeat(30_000_000)));
-    let create =
-        |more: &str| format!("create --state new --space '{}' --objectives '{{\"y\":\"min\"}}' {more}", cube(1));
+    let create = |more: &str| {
+        format!(
+            "create --state new --space '{}' --objectives '{{\"y\":\"min\"}}' {more}",
+            cube(1)
+        )
+    };
     for (arguments, limit) in [
         ("import --csv /dev/zero".into(), "64 MiB"),
         ("run /dev/zero".into(), "4 MiB"),
@@ -129,16 +199,40 @@ fn input_past_a_limit_is_refused_within_a_cap_on_memory_and_processor_time() {
         ("import --csv thin.csv".into(), "rows"),
         ("import --csv wide.csv".into(), "longer than"),
         (create("--pool rows.csv"), "100000"),
-        (create(&format!("--rules '{}'", json!(vec!["x0<=1"; 1001]))), "1000"),
-        (create(&format!("--constraints '{}'", json!(vec![json!({"metric": "c", "upper": 1}); 33]))), "32"),
+        (
+            create(&format!("--rules '{}'", json!(vec!["x0<=1"; 1001]))),
+            "1000",
+        ),
+        (
+            create(&format!(
+                "--constraints '{}'",
+                json!(vec![json!({"metric": "c", "upper": 1}); 33])
+            )),
+            "32",
+        ),
         (create("--budget 1000001"), "1000000"),
-        (format!("predict --configs '{}'", json!(vec![json!({"x0": 1}); 10_001])), "10000"),
-        (format!("fail --trial 1 --reason {}", "a".repeat(20_001)), "20000"),
-        (format!("submit --config '{}'", "[".repeat(50_000)), "recursion limit"),
+        (
+            format!(
+                "predict --configs '{}'",
+                json!(vec![json!({"x0": 1}); 10_001])
+            ),
+            "10000",
+        ),
+        (
+            format!("fail --trial 1 --reason {}", "a".repeat(20_001)),
+            "20000",
+        ),
+        (
+            format!("submit --config '{}'", "[".repeat(50_000)),
+            "recursion limit",
+        ),
     ] {
         let output = lab
             .program("sh")
-            .args(["-c", &format!("ulimit -v 1000000; ulimit -t 20; exec {BINARY} {arguments}")])
+            .args([
+                "-c",
+                &format!("ulimit -v 1000000; ulimit -t 20; exec {BINARY} {arguments}"),
+            ])
             .output()
             .unwrap();
         assert_has(String::from_utf8_lossy(&output.stdout), limit);
@@ -148,27 +242,42 @@ fn input_past_a_limit_is_refused_within_a_cap_on_memory_and_processor_time() {
 #[test]
 fn a_study_of_format_1_with_every_kind_of_event_opens_whole() {
     let lab = Lab::new();
-    std::fs::copy(repository("tests/fixtures/format-1.sqlite"), lab.path(STATE)).unwrap();
-    let expected: serde_json::Value =
-        serde_json::from_str(&std::fs::read_to_string(repository("tests/fixtures/format-1.json")).unwrap()).unwrap();
+    std::fs::copy(
+        repository("tests/fixtures/format-1.sqlite"),
+        lab.path(STATE),
+    )
+    .unwrap();
+    let expected: serde_json::Value = serde_json::from_str(
+        &std::fs::read_to_string(repository("tests/fixtures/format-1.json")).unwrap(),
+    )
+    .unwrap();
     // Later versions may add fields, and may change none.
-    for (verb, now) in [("trials", lab.trials()), ("status", vec![lab.get("status")])] {
+    for (verb, now) in [
+        ("trials", lab.trials()),
+        ("status", vec![lab.get("status")]),
+    ] {
         let then = list(expected[verb].clone());
         assert_eq!(then.len(), now.len());
         for (then, now) in then.iter().zip(now) {
-            then.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(now[field], *value, "{field}"));
+            then.as_object()
+                .unwrap()
+                .iter()
+                .for_each(|(field, value)| assert_eq!(now[field], *value, "{field}"));
         }
     }
     // Serde's complaint about an unknown kind lists the known ones.
     let (events, kinds) = (
         list(lab.get("events")),
-        serde_json::from_value::<labloop::study::Event>(json!({"?": 0})).unwrap_err().to_string(),
+        serde_json::from_value::<labloop::study::Event>(json!({"?": 0}))
+            .unwrap_err()
+            .to_string(),
     );
-    kinds
-        .split('`')
-        .skip(3)
-        .step_by(2)
-        .for_each(|kind| assert!(events.iter().any(|event| event["event"] == kind), "no `{kind}`"));
+    kinds.split('`').skip(3).step_by(2).for_each(|kind| {
+        assert!(
+            events.iter().any(|event| event["event"] == kind),
+            "no `{kind}`"
+        )
+    });
     lab.ok("set-budget", json!({"budget": 100}));
     assert_eq!(lab.get("ask")["reason"], "noisy_logei");
 }

@@ -38,7 +38,12 @@ pub fn serve(answer: impl Fn(Received) -> (u16, Value) + Send + Sync + 'static) 
 
 fn receive(stream: &TcpStream) -> Option<Received> {
     let mut reader = BufReader::new(stream);
-    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<String> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let headers: HashMap<String, String> = head
         .iter()
         .filter_map(|line| line.split_once(": "))
@@ -46,5 +51,9 @@ fn receive(stream: &TcpStream) -> Option<Received> {
         .collect();
     let mut body = vec![0; headers.get("content-length")?.parse().ok()?];
     reader.read_exact(&mut body).ok()?;
-    Some(Received { path: head[0].split(' ').nth(1)?.into(), headers, body: serde_json::from_slice(&body).ok()? })
+    Some(Received {
+        path: head[0].split(' ').nth(1)?.into(),
+        headers,
+        body: serde_json::from_slice(&body).ok()?,
+    })
 }

@@ -17,12 +17,21 @@ pub fn repository(path: &str) -> PathBuf {
 
 pub fn cube(dimensions: usize) -> Value {
     Value::Object(
-        (0..dimensions).map(|axis| (format!("x{axis}"), json!({"kind": "range", "lower": 0, "upper": 1}))).collect(),
+        (0..dimensions)
+            .map(|axis| {
+                (
+                    format!("x{axis}"),
+                    json!({"kind": "range", "lower": 0, "upper": 1}),
+                )
+            })
+            .collect(),
     )
 }
 
 pub fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
+    value
+        .as_f64()
+        .unwrap_or_else(|| panic!("{value} is not a number"))
 }
 
 pub fn list(value: Value) -> Vec<Value> {
@@ -33,7 +42,10 @@ pub fn list(value: Value) -> Vec<Value> {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(120),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(40));
     }
 }
@@ -46,7 +58,13 @@ pub fn assert_has(text: impl ToString, part: &str) {
 
 pub fn signal(name: &str, pid: impl ToString) {
     let script = format!("kill -{name} {}", pid.to_string());
-    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &script])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 pub struct Lab {
@@ -56,13 +74,21 @@ pub struct Lab {
 
 impl Lab {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            environment: Vec::new(),
+        }
     }
 
     /// A study that minimizes `y`, unless `flags` say otherwise.
     pub fn study(space: Value, flags: Value) -> Self {
-        let (lab, mut all) = (Self::new(), json!({"space": space, "objectives": {"y": "minimize"}, "seed": 7}));
-        all.as_object_mut().unwrap().extend(flags.as_object().unwrap().clone());
+        let (lab, mut all) = (
+            Self::new(),
+            json!({"space": space, "objectives": {"y": "minimize"}, "seed": 7}),
+        );
+        all.as_object_mut()
+            .unwrap()
+            .extend(flags.as_object().unwrap().clone());
         lab.ok("create", all);
         lab
     }
@@ -71,13 +97,19 @@ impl Lab {
     pub fn campaign(budget: usize, rest: &str) -> Self {
         let lab = Self::new();
         let head = "seed = 7\n[space]\nx = { kind = \"range\", lower = 0, upper = 1 }\n[objectives]\ny = \"minimize\"";
-        lab.write("campaign.toml", &format!("budget = {budget}\n{head}\n[oracle]\n{rest}\n"));
+        lab.write(
+            "campaign.toml",
+            &format!("budget = {budget}\n{head}\n[oracle]\n{rest}\n"),
+        );
         lab
     }
 
     /// A campaign whose experiment is a shell script.
     pub fn scripted(budget: usize, settings: &str, script: &str) -> Self {
-        let lab = Self::campaign(budget, &format!("kind = \"command\"\ncommand = [\"sh\", \"job.sh\"]\n{settings}"));
+        let lab = Self::campaign(
+            budget,
+            &format!("kind = \"command\"\ncommand = [\"sh\", \"job.sh\"]\n{settings}"),
+        );
         lab.script(script);
         lab
     }
@@ -104,27 +136,47 @@ result() { echo "{\"y\": $T}"; }"#;
 
     pub fn edit(&self, from: &str, to: &str) {
         assert_has(self.read("campaign.toml"), from);
-        self.write("campaign.toml", &self.read("campaign.toml").replace(from, to));
+        self.write(
+            "campaign.toml",
+            &self.read("campaign.toml").replace(from, to),
+        );
     }
 
     /// The trials that the instrument itself says it started, sorted.
     pub fn runs(&self) -> Vec<u64> {
-        let mut runs: Vec<u64> = self.read("runs").lines().map(|line| line.parse().unwrap()).collect();
+        let mut runs: Vec<u64> = self
+            .read("runs")
+            .lines()
+            .map(|line| line.parse().unwrap())
+            .collect();
         runs.sort_unstable();
         runs
     }
 
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        let (ours, python) = (Path::new(BINARY).parent().unwrap(), repository("target/venv/bin"));
-        let path = format!("{}:{}:{}", ours.display(), python.display(), std::env::var("PATH").unwrap());
-        command.current_dir(self.path("")).env("LABLOOP_STATE", STATE).env("PATH", path).envs(self.environment.clone());
+        let (ours, python) = (
+            Path::new(BINARY).parent().unwrap(),
+            repository("target/venv/bin"),
+        );
+        let path = format!(
+            "{}:{}:{}",
+            ours.display(),
+            python.display(),
+            std::env::var("PATH").unwrap()
+        );
+        command
+            .current_dir(self.path(""))
+            .env("LABLOOP_STATE", STATE)
+            .env("PATH", path)
+            .envs(self.environment.clone());
         command
     }
 
     pub fn raw(&self, arguments: &[&str]) -> Value {
         let output = self.program(BINARY).args(arguments).output().unwrap();
-        let envelope: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+        let envelope: Value =
+            serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
         assert_eq!(envelope["ok"], output.status.success(), "{envelope}");
         envelope
     }
@@ -133,7 +185,10 @@ result() { echo "{\"y\": $T}"; }"#;
         let mut arguments = vec![verb.to_string()];
         for (name, value) in flags.as_object().unwrap() {
             arguments.push(format!("--{}", name.replace('_', "-")));
-            arguments.extend((value != true).then(|| value.as_str().map_or_else(|| value.to_string(), Into::into)));
+            arguments.extend(
+                (value != true)
+                    .then(|| value.as_str().map_or_else(|| value.to_string(), Into::into)),
+            );
         }
         self.raw(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
     }
@@ -150,8 +205,16 @@ result() { echo "{\"y\": $T}"; }"#;
     pub fn refuses(&self, verb: &str, flags: Value, cause: &str) {
         let before = fs::read(self.path(STATE)).ok();
         let envelope = self.call(verb, flags);
-        assert_has(envelope["error"].as_str().unwrap_or_else(|| panic!("accepted: {envelope}")), cause);
-        assert!(before == fs::read(self.path(STATE)).ok(), "the study changed");
+        assert_has(
+            envelope["error"]
+                .as_str()
+                .unwrap_or_else(|| panic!("accepted: {envelope}")),
+            cause,
+        );
+        assert!(
+            before == fs::read(self.path(STATE)).ok(),
+            "the study changed"
+        );
     }
 
     #[track_caller]
@@ -164,7 +227,10 @@ result() { echo "{\"y\": $T}"; }"#;
     }
 
     pub fn statuses(&self) -> Vec<String> {
-        self.trials().iter().map(|trial| trial["status"].as_str().unwrap().into()).collect()
+        self.trials()
+            .iter()
+            .map(|trial| trial["status"].as_str().unwrap().into())
+            .collect()
     }
 
     /// The study through the library, for tests that make many calls.
@@ -173,13 +239,23 @@ result() { echo "{\"y\": $T}"; }"#;
     }
 
     /// Asks and answers `count` times. An experiment without metrics failed.
-    pub fn optimize(&self, count: usize, experiment: impl Fn(&Value) -> Option<Value>) -> Vec<Value> {
+    pub fn optimize(
+        &self,
+        count: usize,
+        experiment: impl Fn(&Value) -> Option<Value>,
+    ) -> Vec<Value> {
         let mut service = self.service();
         let round = |_| {
             let trial = service.call("ask", json!({})).unwrap().result;
             let reply = match experiment(&trial["config"]) {
-                Some(metrics) => service.call("observe", json!({"trial": trial["trial_id"], "metrics": metrics})),
-                None => service.call("fail", json!({"trial": trial["trial_id"], "reason": "it clogged"})),
+                Some(metrics) => service.call(
+                    "observe",
+                    json!({"trial": trial["trial_id"], "metrics": metrics}),
+                ),
+                None => service.call(
+                    "fail",
+                    json!({"trial": trial["trial_id"], "reason": "it clogged"}),
+                ),
             };
             reply.unwrap().result
         };
@@ -189,21 +265,38 @@ result() { echo "{\"y\": $T}"; }"#;
     pub fn record(&self, results: impl IntoIterator<Item = (Value, Value)>) {
         let mut service = self.service();
         for (config, metrics) in results {
-            service.call("submit", json!({"config": config, "metrics": metrics})).unwrap();
+            service
+                .call("submit", json!({"config": config, "metrics": metrics}))
+                .unwrap();
         }
     }
 
     /// Starts a program whose output goes to `NAME.out` and `NAME.log`.
     pub fn spawn(&self, name: &str, command: &mut Command) -> Background {
-        let (out, log) = (self.path(&format!("{name}.out")), self.path(&format!("{name}.log")));
-        let child =
-            command.stdin(Stdio::null()).stdout(File::create(&out).unwrap()).stderr(File::create(&log).unwrap());
-        Background { child: child.spawn().unwrap(), out, log }
+        let (out, log) = (
+            self.path(&format!("{name}.out")),
+            self.path(&format!("{name}.log")),
+        );
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(File::create(&out).unwrap())
+            .stderr(File::create(&log).unwrap());
+        Background {
+            child: child.spawn().unwrap(),
+            out,
+            log,
+        }
     }
 
     pub fn start(&self) -> Background {
-        let run = self.spawn("run", self.program(BINARY).args(["run", "campaign.toml", "--no-ui"]));
-        eventually("the run begins", || !run.log().is_empty() || !self.read("run.out").is_empty());
+        let run = self.spawn(
+            "run",
+            self.program(BINARY)
+                .args(["run", "campaign.toml", "--no-ui"]),
+        );
+        eventually("the run begins", || {
+            !run.log().is_empty() || !self.read("run.out").is_empty()
+        });
         run
     }
 
@@ -233,7 +326,9 @@ impl Background {
     }
 
     pub fn await_log(&self, part: &str) {
-        eventually(&format!("the log says `{part}`"), || self.log().contains(part));
+        eventually(&format!("the log says `{part}`"), || {
+            self.log().contains(part)
+        });
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -243,8 +338,8 @@ impl Background {
     /// Its envelope.
     pub fn finish(&mut self) -> Value {
         eventually("the process ends", || !self.is_running());
-        let envelope: Value =
-            serde_json::from_slice(&fs::read(&self.out).unwrap()).unwrap_or_else(|_| panic!("{}", self.log()));
+        let envelope: Value = serde_json::from_slice(&fs::read(&self.out).unwrap())
+            .unwrap_or_else(|_| panic!("{}", self.log()));
         assert_eq!(envelope["ok"], self.child.wait().unwrap().success());
         envelope
     }
@@ -259,7 +354,12 @@ impl Background {
     #[track_caller]
     pub fn fail(mut self, cause: &str) {
         let envelope = self.finish();
-        assert_has(envelope["error"].as_str().unwrap_or_else(|| panic!("it succeeded: {envelope}")), cause);
+        assert_has(
+            envelope["error"]
+                .as_str()
+                .unwrap_or_else(|| panic!("it succeeded: {envelope}")),
+            cause,
+        );
     }
 }
 

@@ -43,13 +43,20 @@ pub fn call(tool: &'static str, flags: Value) -> Say {
 impl Heard {
     /// What an agreeable agent does: take the engine's points, or pass.
     pub fn comply(&self) -> Say {
-        let commit = |config: &Value| ("submit", json!({"config": config, "reason": "the engine's point looks sound"}));
+        let commit = |config: &Value| {
+            (
+                "submit",
+                json!({"config": config, "reason": "the engine's point looks sound"}),
+            )
+        };
         match self.facts["engine_proposal"].as_array() {
             _ if self.tools.is_empty() => Say::Text("OK".into()),
             _ if self.why.contains("campaign is over") => {
                 call("report", json!({"text": "The best was trial {best.id}."}))
             }
-            _ if self.text.contains("Nothing new starts") => call("answer", json!({"text": "Noted."})),
+            _ if self.text.contains("Nothing new starts") => {
+                call("answer", json!({"text": "Noted."}))
+            }
             Some(points) if self.why.contains("Open") || self.why.contains("slot is free") => {
                 Say::Calls(points.iter().map(commit).collect())
             }
@@ -73,7 +80,10 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(provider: &'static str, script: impl Fn(&Heard) -> Say + Send + Sync + 'static) -> Self {
+    pub fn new(
+        provider: &'static str,
+        script: impl Fn(&Heard) -> Say + Send + Sync + 'static,
+    ) -> Self {
         let record = Arc::<Mutex<Record>>::default();
         let shared = record.clone();
         let url = http_stub::serve(move |request| {
@@ -83,7 +93,10 @@ impl Model {
                 ("x-api-key", KEY.into())
             };
             if request.headers.get(key.0) != Some(&key.1) {
-                return (401, json!({"error": format!("wrong key {:?}", request.headers.get(key.0))}));
+                return (
+                    401,
+                    json!({"error": format!("wrong key {:?}", request.headers.get(key.0))}),
+                );
             }
             let heard = hear(&request.body);
             let mut record = shared.lock().unwrap();
@@ -98,11 +111,22 @@ impl Model {
                 Say::Status(status) => return (status, json!({"error": "scripted"})),
                 say => render(provider, &id, say),
             };
-            let messages = [request.body["messages"].as_array().unwrap().clone(), vec![message]].concat();
-            shared.lock().unwrap().replies.insert(id, json!([request.body["system"], request.body["tools"], messages]));
+            let messages = [
+                request.body["messages"].as_array().unwrap().clone(),
+                vec![message],
+            ]
+            .concat();
+            shared.lock().unwrap().replies.insert(
+                id,
+                json!([request.body["system"], request.body["tools"], messages]),
+            );
             (200, reply)
         });
-        Self { provider, url, record }
+        Self {
+            provider,
+            url,
+            record,
+        }
     }
 
     /// Adds this model to a lab's campaign.
@@ -111,7 +135,10 @@ impl Model {
         let agent = format!(
             "[agent]\nprovider = \"{provider}\"\nmodel = \"m\"\nbase_url = \"{url}/v1\"\napi_key_env = \"MODEL_KEY\"\n{settings}"
         );
-        lab.write("campaign.toml", &format!("{}\n{agent}\n", lab.read("campaign.toml")));
+        lab.write(
+            "campaign.toml",
+            &format!("{}\n{agent}\n", lab.read("campaign.toml")),
+        );
         lab.environment.push(("MODEL_KEY".into(), KEY.into()));
         lab
     }
@@ -122,7 +149,10 @@ impl Model {
 
     /// All that the model was told after its own replies.
     pub fn told(&self) -> String {
-        self.heard().iter().map(|heard| format!("{} {}\n", json!(heard.results), heard.text)).collect()
+        self.heard()
+            .iter()
+            .map(|heard| format!("{} {}\n", json!(heard.results), heard.text))
+            .collect()
     }
 }
 
@@ -141,7 +171,13 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn hear(body: &Value) -> Heard {
-    let name = |tool: &Value| tool["name"].as_str().or(tool["function"]["name"].as_str()).unwrap().to_string();
+    let name = |tool: &Value| {
+        tool["name"]
+            .as_str()
+            .or(tool["function"]["name"].as_str())
+            .unwrap()
+            .to_string()
+    };
     let tools = items(&body["tools"]).map(name).collect();
     let mut heard = Heard {
         body: body.clone(),
@@ -153,20 +189,32 @@ fn hear(body: &Value) -> Heard {
         tools,
     };
     for message in items(&body["messages"]) {
-        let parse = |content: &Value| content.as_str().map(|text| serde_json::from_str(text).unwrap_or(json!(text)));
+        let parse = |content: &Value| {
+            content
+                .as_str()
+                .map(|text| serde_json::from_str(text).unwrap_or(json!(text)))
+        };
         match message["role"].as_str().unwrap() {
-            "assistant" => (heard.text, heard.results, heard.step) = (String::new(), Vec::new(), heard.step + 1),
+            "assistant" => {
+                (heard.text, heard.results, heard.step) =
+                    (String::new(), Vec::new(), heard.step + 1)
+            }
             "tool" => heard.results.extend(parse(&message["content"])),
             "user" => {
-                heard.results.extend(items(&message["content"]).filter_map(|block| parse(&block["content"])));
+                heard.results.extend(
+                    items(&message["content"]).filter_map(|block| parse(&block["content"])),
+                );
                 let texts = items(&message["content"])
                     .filter_map(|block| block["text"].as_str())
                     .chain(message["content"].as_str());
                 heard.text = texts.collect::<Vec<_>>().join("\n\n");
                 if let Some((_, briefing)) = heard.text.rsplit_once("# Briefing\n\n") {
                     let mut parts = briefing.split("\n\n");
-                    (heard.why, heard.facts, heard.step) =
-                        (parts.next().unwrap().into(), serde_json::from_str(parts.next().unwrap()).unwrap(), 0);
+                    (heard.why, heard.facts, heard.step) = (
+                        parts.next().unwrap().into(),
+                        serde_json::from_str(parts.next().unwrap()).unwrap(),
+                        0,
+                    );
                 }
             }
             _ => {}
@@ -175,23 +223,46 @@ fn hear(body: &Value) -> Heard {
     heard
 }
 
-fn check(provider: &str, request: &Received, replies: &HashMap<String, Value>) -> Result<(), String> {
-    let rule = |holds: bool, breach: &str| if holds { Ok(()) } else { Err(breach.to_string()) };
+fn check(
+    provider: &str,
+    request: &Received,
+    replies: &HashMap<String, Value>,
+) -> Result<(), String> {
+    let rule = |holds: bool, breach: &str| {
+        if holds {
+            Ok(())
+        } else {
+            Err(breach.to_string())
+        }
+    };
     let (body, messages) = (&request.body, request.body["messages"].as_array().unwrap());
     rule(
-        body["temperature"].is_null() && body["thinking"]["budget_tokens"].is_null() && body["stream"].is_null(),
+        body["temperature"].is_null()
+            && body["thinking"]["budget_tokens"].is_null()
+            && body["stream"].is_null(),
         "a refused parameter",
     )?;
-    rule(messages.last().unwrap()["role"] != "assistant", "the last message is the model's")?;
+    rule(
+        messages.last().unwrap()["role"] != "assistant",
+        "the last message is the model's",
+    )?;
     if provider == "openai" {
-        rule(request.path == "/v1/chat/completions" && body["max_tokens"].is_null(), "a wrong path, or max_tokens")?;
+        rule(
+            request.path == "/v1/chat/completions" && body["max_tokens"].is_null(),
+            "a wrong path, or max_tokens",
+        )?;
         let mut open: Vec<&Value> = Vec::new();
         for message in messages {
             if message["role"] == "tool" {
-                rule(!open.is_empty() && *open.remove(0) == message["tool_call_id"], "a result without its call")?;
+                rule(
+                    !open.is_empty() && *open.remove(0) == message["tool_call_id"],
+                    "a result without its call",
+                )?;
             } else {
                 rule(open.is_empty(), "an unanswered call")?;
-                open = items(&message["tool_calls"]).map(|call| &call["id"]).collect();
+                open = items(&message["tool_calls"])
+                    .map(|call| &call["id"])
+                    .collect();
             }
         }
         return rule(open.is_empty(), "an unanswered call");
@@ -204,19 +275,30 @@ fn check(provider: &str, request: &Received, replies: &HashMap<String, Value>) -
     )?;
     for (index, message) in messages.iter().enumerate() {
         rule(
-            message["role"] == ["user", "assistant"][index % 2] && items(&message["content"]).next().is_some(),
+            message["role"] == ["user", "assistant"][index % 2]
+                && items(&message["content"]).next().is_some(),
             "roles do not alternate, or a message is empty",
         )?;
         if index % 2 == 1 {
-            let calls: Vec<_> = items(&message["content"]).filter_map(|block| block.get("id")).collect();
-            let results: Vec<_> =
-                items(&messages[index + 1]["content"]).map_while(|block| block.get("tool_use_id")).collect();
-            rule(calls == results, "the results are not all first in the next message")?;
+            let calls: Vec<_> = items(&message["content"])
+                .filter_map(|block| block.get("id"))
+                .collect();
+            let results: Vec<_> = items(&messages[index + 1]["content"])
+                .map_while(|block| block.get("tool_use_id"))
+                .collect();
+            rule(
+                calls == results,
+                "the results are not all first in the next message",
+            )?;
         }
     }
     // The last thinking block is valid only if it and all before it are unchanged.
-    let Some(last) = messages.len().checked_sub(2) else { return Ok(()) };
-    let signed = messages[last]["content"][0]["signature"].as_str().and_then(|id| replies.get(id));
+    let Some(last) = messages.len().checked_sub(2) else {
+        return Ok(());
+    };
+    let signed = messages[last]["content"][0]["signature"]
+        .as_str()
+        .and_then(|id| replies.get(id));
     rule(
         signed == Some(&json!([body["system"], body["tools"], messages[..=last]])),
         "the history changed under a thinking block",
@@ -231,20 +313,28 @@ fn render(provider: &str, id: &str, say: Say) -> (Value, Value) {
         Say::CutOff => (vec![("stop", json!({}))], None, ["max_tokens", "length"]),
         Say::Refusal | Say::Status(_) => (Vec::new(), None, ["refusal", "content_filter"]),
     };
-    let calls = calls.into_iter().enumerate().map(|(index, (name, flags))| (format!("{id}_{index}"), name, flags));
+    let calls = calls
+        .into_iter()
+        .enumerate()
+        .map(|(index, (name, flags))| (format!("{id}_{index}"), name, flags));
     if provider == "openai" {
         let arguments = |flags: Value| flags.as_str().map_or_else(|| flags.to_string(), Into::into);
         let calls: Value = calls.map(|(id, name, flags)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments(flags)}})).collect();
-        let message = json!({"role": "assistant", "content": text, "tool_calls": calls, "refusal": null});
-        let usage =
-            json!({"prompt_tokens": 1000, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 800}});
-        return (json!({"choices": [{"message": message, "finish_reason": stops[1]}], "usage": usage}), message);
+        let message =
+            json!({"role": "assistant", "content": text, "tool_calls": calls, "refusal": null});
+        let usage = json!({"prompt_tokens": 1000, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 800}});
+        return (
+            json!({"choices": [{"message": message, "finish_reason": stops[1]}], "usage": usage}),
+            message,
+        );
     }
     let blocks = [json!({"type": "thinking", "thinking": "Hm.", "signature": id})]
         .into_iter()
         .chain(text.map(|text| json!({"type": "text", "text": text})));
     let content: Value = blocks
-        .chain(calls.map(|(id, name, flags)| json!({"type": "tool_use", "id": id, "name": name, "input": flags})))
+        .chain(calls.map(
+            |(id, name, flags)| json!({"type": "tool_use", "id": id, "name": name, "input": flags}),
+        ))
         .collect();
     let usage = json!({"input_tokens": 150, "cache_creation_input_tokens": 50, "cache_read_input_tokens": 800, "output_tokens": 50});
     (

@@ -9,15 +9,31 @@ use crate::lab::{BINARY, Lab, assert_has, list, number, repository};
 #[test]
 fn help_completions_and_the_reference_page_follow_the_catalogue() {
     let printed = |arguments: &[&str]| {
-        String::from_utf8(Lab::new().program(BINARY).args(arguments).output().unwrap().stdout).unwrap()
+        String::from_utf8(
+            Lab::new()
+                .program(BINARY)
+                .args(arguments)
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap()
     };
     let completions = printed(&["completions", "bash"]);
     for verb in CATALOGUE {
-        assert_has(printed(&[verb.name, "--help"]), &format!("Example:\n  labloop {}", verb.name));
-        verb.flags.iter().for_each(|flag| assert_has(&completions, &format!("--{}", flag.long())));
+        assert_has(
+            printed(&[verb.name, "--help"]),
+            &format!("Example:\n  labloop {}", verb.name),
+        );
+        verb.flags
+            .iter()
+            .for_each(|flag| assert_has(&completions, &format!("--{}", flag.long())));
     }
     let page = std::fs::read_to_string(repository("docs/verbs.md")).unwrap();
-    assert!(page == reference(), "run `labloop reference > docs/verbs.md`");
+    assert!(
+        page == reference(),
+        "run `labloop reference > docs/verbs.md`"
+    );
 }
 
 #[test]
@@ -34,31 +50,55 @@ fn the_scaling_law_example_turns_a_capped_search_into_a_front() {
     );
     let front = list(lab.get("pareto"));
     assert!(
-        front.len() >= 4 && front.iter().all(|trial| (200.0..=700.0).contains(&number(&trial["metrics"]["flops"])))
+        front.len() >= 4
+            && front
+                .iter()
+                .all(|trial| (200.0..=700.0).contains(&number(&trial["metrics"]["flops"])))
     );
     assert_eq!(lab.get("status")["observed"], 40);
 }
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match std::fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
-        Err(_) => Vec::from_iter(path.extension().is_some_and(|extension| extension == "rs").then(|| path.into())),
+        Ok(entries) => entries
+            .flat_map(|entry| sources(&entry.unwrap().path()))
+            .collect(),
+        Err(_) => Vec::from_iter(
+            path.extension()
+                .is_some_and(|extension| extension == "rs")
+                .then(|| path.into()),
+        ),
     }
 }
 
 #[test]
 fn a_module_imports_only_from_the_layers_above_it_in_the_architecture() {
     let architecture = std::fs::read_to_string(repository("ARCHITECTURE.md")).unwrap();
-    let rows =
-        architecture.lines().filter(|line| line.starts_with("| `")).map(|line| line.split('|').collect::<Vec<_>>());
-    let layers: Vec<(Vec<&str>, bool)> =
-        rows.map(|cells| (cells[1].split('`').skip(1).step_by(2).collect(), cells[3].contains("yes"))).collect();
-    let layer = |module: &str| layers.iter().position(|(modules, _)| modules.contains(&module));
-    for folder in
-        std::fs::read_dir(repository("src")).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir())
+    let rows = architecture
+        .lines()
+        .filter(|line| line.starts_with("| `"))
+        .map(|line| line.split('|').collect::<Vec<_>>());
+    let layers: Vec<(Vec<&str>, bool)> = rows
+        .map(|cells| {
+            (
+                cells[1].split('`').skip(1).step_by(2).collect(),
+                cells[3].contains("yes"),
+            )
+        })
+        .collect();
+    let layer = |module: &str| {
+        layers
+            .iter()
+            .position(|(modules, _)| modules.contains(&module))
+    };
+    for folder in std::fs::read_dir(repository("src"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir())
     {
         let module = folder.file_name().unwrap().to_str().unwrap();
-        let own = layer(module).unwrap_or_else(|| panic!("ARCHITECTURE.md does not list `{module}`"));
+        let own =
+            layer(module).unwrap_or_else(|| panic!("ARCHITECTURE.md does not list `{module}`"));
         for file in sources(&folder) {
             let text = std::fs::read_to_string(&file).unwrap();
             for path in text.split("crate::").skip(1) {
@@ -67,12 +107,32 @@ fn a_module_imports_only_from_the_layers_above_it_in_the_architecture() {
                 } else {
                     path.split(|c: char| !c.is_alphanumeric()).next()
                 };
-                for used in names.unwrap().split(|c: char| !c.is_alphanumeric()).filter(|&used| used != module) {
-                    assert!(layer(used).is_none_or(|theirs| theirs < own), "{} imports {used}", file.display());
+                for used in names
+                    .unwrap()
+                    .split(|c: char| !c.is_alphanumeric())
+                    .filter(|&used| used != module)
+                {
+                    assert!(
+                        layer(used).is_none_or(|theirs| theirs < own),
+                        "{} imports {used}",
+                        file.display()
+                    );
                 }
             }
-            for impure in ["std::fs", "std::process", "Instant", "SystemTime", "tokio", "platform", "rand::random"] {
-                assert!(!(layers[own].1 && text.contains(impure)), "{} is not pure: {impure}", file.display());
+            for impure in [
+                "std::fs",
+                "std::process",
+                "Instant",
+                "SystemTime",
+                "tokio",
+                "platform",
+                "rand::random",
+            ] {
+                assert!(
+                    !(layers[own].1 && text.contains(impure)),
+                    "{} is not pure: {impure}",
+                    file.display()
+                );
             }
         }
     }
@@ -81,14 +141,25 @@ fn a_module_imports_only_from_the_layers_above_it_in_the_architecture() {
 /// Runs the shell blocks of a guide in a copy of its example.
 fn follow(guide: &str, example: &str, prepare: impl Fn(&mut Lab)) -> Lab {
     let mut lab = Lab::new();
-    for file in std::fs::read_dir(repository("examples").join(example)).unwrap().map(Result::unwrap) {
+    for file in std::fs::read_dir(repository("examples").join(example))
+        .unwrap()
+        .map(Result::unwrap)
+    {
         std::fs::copy(file.path(), lab.path("").join(file.file_name())).unwrap();
     }
     prepare(&mut lab);
     let text = std::fs::read_to_string(repository("docs").join(guide)).unwrap();
-    let script: String = text.split("```sh").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    let script: String = text
+        .split("```sh")
+        .skip(1)
+        .map(|block| block.split("```").next().unwrap())
+        .collect();
     let mut shell = lab.spawn("guide", lab.program("sh").args(["-ec", &script]));
-    assert!(shell.child.wait().unwrap().success(), "{}", lab.read("guide.out"));
+    assert!(
+        shell.child.wait().unwrap().success(),
+        "{}",
+        lab.read("guide.out")
+    );
     lab
 }
 
@@ -102,7 +173,12 @@ fn the_reaction_guide_works() {
         .arg(repository("examples/descriptors/from_smiles.py"))
         .args(["ligands.csv", "ligand", "smiles"])
         .output();
-    assert_eq!(String::from_utf8(made.unwrap().stdout).unwrap().replace('\r', ""), lab.read("descriptors.csv"));
+    assert_eq!(
+        String::from_utf8(made.unwrap().stdout)
+            .unwrap()
+            .replace('\r', ""),
+        lab.read("descriptors.csv")
+    );
 }
 
 #[test]

@@ -27,8 +27,12 @@ pub struct Daemon(Child);
 impl Daemon {
     fn start(script: &str, folder: &Path, environment: &[(&str, String)]) -> Self {
         let mut command = Command::new("sh");
-        command
-            .args(["-c", &format!("PATH=$PATH:/usr/sbin; {{ {script}; }} >>log 2>&1 </dev/null & read _; kill -9 0")]);
+        command.args([
+            "-c",
+            &format!(
+                "PATH=$PATH:/usr/sbin; {{ {script}; }} >>log 2>&1 </dev/null & read _; kill -9 0"
+            ),
+        ]);
         Self(
             command
                 .current_dir(folder)
@@ -86,7 +90,15 @@ impl Broker {
             openssl req -x509 $key -subj /CN=authority -keyout ca.key -out ca.pem &&
             openssl req -x509 $key -subj /CN=localhost -CA ca.pem -CAkey ca.key -keyout key.pem -out cert.pem \
                 -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-        assert!(Command::new("sh").args(["-c", certify]).current_dir(&folder).output().unwrap().status.success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", certify])
+                .current_dir(&folder)
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
         let at = folder.display();
         let settings = format!(
             "listeners.tcp.1 = 127.0.0.1:{port}\nlisteners.ssl.1 = 127.0.0.1:{tls_port}\nssl_options.certfile = {at}/cert.pem\n\
@@ -95,13 +107,27 @@ impl Broker {
         );
         for (file, text) in [
             ("rabbit.conf", &settings[..]),
-            ("advanced.config", "[{rabbit,[{channel_tick_interval,1000}]}]."),
+            (
+                "advanced.config",
+                "[{rabbit,[{channel_tick_interval,1000}]}].",
+            ),
             ("plugins", "[]."),
         ] {
             fs::write(folder.join(file), text).unwrap();
         }
-        let epmd = Daemon::start(&format!("epmd -address 127.0.0.1 -port {epmd_port}"), &folder, &[]);
-        Self { folder, port, tls_port, epmd_port, _epmd: epmd, server: None }
+        let epmd = Daemon::start(
+            &format!("epmd -address 127.0.0.1 -port {epmd_port}"),
+            &folder,
+            &[],
+        );
+        Self {
+            folder,
+            port,
+            tls_port,
+            epmd_port,
+            _epmd: epmd,
+            server: None,
+        }
     }
 
     pub fn start(&mut self) {
@@ -119,7 +145,11 @@ impl Broker {
             ("ERL_EPMD_PORT", self.epmd_port.to_string()),
         ];
         let _ = fs::remove_file(path("log"));
-        self.server = Some(Daemon::start("/usr/lib/rabbitmq/bin/rabbitmq-server", &self.folder, &environment));
+        self.server = Some(Daemon::start(
+            "/usr/lib/rabbitmq/bin/rabbitmq-server",
+            &self.folder,
+            &environment,
+        ));
         eventually("RabbitMQ starts", || {
             fs::read_to_string(path("log")).is_ok_and(|log| log.contains("completed with"))
         });
@@ -150,8 +180,10 @@ impl Slurm {
     /// One node. Jobs in the partition `urgent` pre-empt those in `main`, and `closed` never starts any.
     pub fn start(name: &str) -> Self {
         let (folder, [control, node]) = (scratch(name), [(); 2].map(|()| free_port()));
-        let (at, user) =
-            (folder.display(), String::from_utf8(Command::new("id").arg("-un").output().unwrap().stdout).unwrap());
+        let (at, user) = (
+            folder.display(),
+            String::from_utf8(Command::new("id").arg("-un").output().unwrap().stdout).unwrap(),
+        );
         let settings = format!(
             "ClusterName=test\nSlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort={control}\nSlurmdPort={node}\n\
              CommunicationParameters=NoCtldInAddrAny,NoInAddrAny\nAuthInfo=socket={at}/munge\nSlurmUser={user}\nSlurmdUser={user}\n\
@@ -172,21 +204,35 @@ impl Slurm {
             until [ -S munge ]; do sleep 0.1; done; slurmctld -D & slurmd -D -N localhost";
         let settings = folder.join("slurm.conf");
         let slurm = Self {
-            _daemons: Daemon::start(script, &folder, &[("SLURM_CONF", settings.display().to_string())]),
+            _daemons: Daemon::start(
+                script,
+                &folder,
+                &[("SLURM_CONF", settings.display().to_string())],
+            ),
             settings,
         };
-        eventually("Slurm starts", || slurm.call(&["sinfo", "--noheader", "--format=%t"]).contains("idle"));
+        eventually("Slurm starts", || {
+            slurm
+                .call(&["sinfo", "--noheader", "--format=%t"])
+                .contains("idle")
+        });
         slurm
     }
 
     pub fn call(&self, argv: &[&str]) -> String {
         String::from_utf8(
-            Command::new(argv[0]).args(&argv[1..]).env("SLURM_CONF", &self.settings).output().unwrap().stdout,
+            Command::new(argv[0])
+                .args(&argv[1..])
+                .env("SLURM_CONF", &self.settings)
+                .output()
+                .unwrap()
+                .stdout,
         )
         .unwrap()
     }
 
     pub fn admit(&self, lab: &mut Lab) {
-        lab.environment.push(("SLURM_CONF".into(), self.settings.display().to_string()));
+        lab.environment
+            .push(("SLURM_CONF".into(), self.settings.display().to_string()));
     }
 }

@@ -16,14 +16,24 @@ pub fn slurm_lab(slurm: &Slurm, budget: usize, settings: &str, script: &str) -> 
 fn o3_a_preempted_job_is_retried_and_one_out_of_memory_has_failed() {
     // Pre-emption takes the whole node, so this test has a cluster of its own.
     let slurm = Slurm::start("preempting");
-    let script = "[ $T = 2 ] && exec python3 -c 'import time; hog = b\"x\" * 400_000_000; time.sleep(100)'
+    let script =
+        "[ $T = 2 ] && exec python3 -c 'import time; hog = b\"x\" * 400_000_000; time.sleep(100)'
 [ -e first ] || { touch first; await never; }; result";
     let lab = slurm_lab(&slurm, 2, "options = [\"--mem=150M\"]", script);
     let run = lab.start();
     eventually("the job runs", || lab.path("first").exists());
-    slurm.call(&["sbatch", "--partition=urgent", "--cpus-per-task=16", "--output=/dev/null", "--wrap=true"]);
+    slurm.call(&[
+        "sbatch",
+        "--partition=urgent",
+        "--cpus-per-task=16",
+        "--output=/dev/null",
+        "--wrap=true",
+    ]);
     run.succeed();
-    assert_eq!((lab.statuses(), lab.runs()), (vec!["observed".into(), "failed".into()], vec![1, 1, 2]));
+    assert_eq!(
+        (lab.statuses(), lab.runs()),
+        (vec!["observed".into(), "failed".into()], vec![1, 1, 2])
+    );
     assert_has(&lab.trials()[1]["cause"], "out of memory");
     assert_has(lab.get("events"), "PREEMPTED");
 }
@@ -36,10 +46,19 @@ fn a_failed_node_is_retried_and_a_job_past_its_time_limit_has_failed() {
     let lab = slurm_lab(&slurm, 2, "", script);
     let run = lab.start();
     eventually("the job runs", || lab.path("first").exists());
-    slurm.call(&["scontrol", "update", "NodeName=localhost", "State=DOWN", "Reason=test"]);
+    slurm.call(&[
+        "scontrol",
+        "update",
+        "NodeName=localhost",
+        "State=DOWN",
+        "Reason=test",
+    ]);
     slurm.call(&["scontrol", "update", "NodeName=localhost", "State=RESUME"]);
     run.succeed();
-    assert_eq!((lab.statuses(), lab.runs()), (vec!["observed".into(), "failed".into()], vec![1, 1, 2]));
+    assert_eq!(
+        (lab.statuses(), lab.runs()),
+        (vec!["observed".into(), "failed".into()], vec![1, 1, 2])
+    );
     assert_has(&lab.trials()[1]["cause"], "out of time");
 }
 
@@ -51,7 +70,8 @@ fn queue_time_is_not_run_time_and_a_restart_submits_nothing_twice() {
         "parallel = 2\ntimeout = \"2s\"\noptions = [\"--partition=closed\"]",
         "env > env.txt; result",
     );
-    lab.environment.push(("OPENAI_API_KEY".into(), "hush-hush".into()));
+    lab.environment
+        .push(("OPENAI_API_KEY".into(), "hush-hush".into()));
     let run = lab.start();
     lab.await_status("/slots/1/state", "queued");
     drop(run);
@@ -74,14 +94,20 @@ fn queue_time_is_not_run_time_and_a_restart_submits_nothing_twice() {
     assert_eq!(queued().len(), 1);
     SLURM.call(&["scontrol", "update", "job", &queued()[0], "Partition=main"]);
     lab.get("stop");
-    assert_eq!((&run.succeed()["observed"], lab.runs()), (&json!(1), vec![1]));
+    assert_eq!(
+        (&run.succeed()["observed"], lab.runs()),
+        (&json!(1), vec![1])
+    );
     assert!(!lab.read("env.txt").contains("hush-hush"));
 }
 
 #[test]
 fn wrong_options_are_found_by_the_doctor_and_end_a_run_at_no_cost() {
     let lab = slurm_lab(&SLURM, 5, "options = [\"--partition=nowhere\"]", "result");
-    assert_has(&lab.raw(&["doctor", "campaign.toml"])["error"], "invalid partition");
+    assert_has(
+        &lab.raw(&["doctor", "campaign.toml"])["error"],
+        "invalid partition",
+    );
     lab.start().fail("invalid partition");
     assert_eq!(lab.get("status")["spent"], 0);
     lab.edit("nowhere", "main");
@@ -97,5 +123,8 @@ fn the_example_tunes_a_scikit_learn_model() {
     }
     lab.edit("budget = 16", "budget = 8");
     let result = lab.run();
-    assert!(result["observed"] == 8 && number(&result["best"]["metrics"]["error"]) < 0.05, "{result}");
+    assert!(
+        result["observed"] == 8 && number(&result["best"]["metrics"]["error"]) < 0.05,
+        "{result}"
+    );
 }

@@ -7,32 +7,63 @@ use crate::engine::distinct;
 use crate::lab::{Lab, assert_has, cube, eventually, list, number};
 
 fn values(config: &Value) -> Vec<f64> {
-    config.as_object().unwrap().values().filter_map(Value::as_f64).collect()
+    config
+        .as_object()
+        .unwrap()
+        .values()
+        .filter_map(Value::as_f64)
+        .collect()
 }
 
 fn stepped(dimensions: usize, step: Option<f64>) -> Value {
     let mut space = cube(dimensions);
-    space.as_object_mut().unwrap().values_mut().for_each(|parameter| parameter["step"] = json!(step));
+    space
+        .as_object_mut()
+        .unwrap()
+        .values_mut()
+        .for_each(|parameter| parameter["step"] = json!(step));
     space
 }
 
 #[test]
 fn l1_ten_fractions_sum_to_one_and_start_evenly() {
-    let sum = (0..10).map(|axis| format!("x{axis}")).collect::<Vec<_>>().join(" + ");
+    let sum = (0..10)
+        .map(|axis| format!("x{axis}"))
+        .collect::<Vec<_>>()
+        .join(" + ");
     for step in [None, Some(0.01)] {
         let lab = Lab::study(stepped(10, step), json!({"rules": [format!("{sum} == 1")]}));
-        let start: Vec<Vec<f64>> =
-            list(lab.ok("suggest", json!({"q": 200}))).iter().map(|point| values(&point["config"])).collect();
+        let start: Vec<Vec<f64>> = list(lab.ok("suggest", json!({"q": 200})))
+            .iter()
+            .map(|point| values(&point["config"]))
+            .collect();
         // On the uniform simplex, a fraction has mean 0.1 and exceeds 0.2 with probability 0.8⁹ = 0.134.
-        assert!((0..10).all(|axis| (start.iter().map(|point| point[axis]).sum::<f64>() / 200.0 - 0.1).abs() < 0.025));
-        assert!((220..310).contains(&start.iter().flatten().filter(|&&fraction| fraction > 0.2).count()));
+        assert!((0..10).all(|axis| {
+            (start.iter().map(|point| point[axis]).sum::<f64>() / 200.0 - 0.1).abs() < 0.025
+        }));
+        assert!(
+            (220..310).contains(
+                &start
+                    .iter()
+                    .flatten()
+                    .filter(|&&fraction| fraction > 0.2)
+                    .count()
+            )
+        );
         let trials = lab.optimize(40, |config| {
             Some(json!({"y": (number(&config["x3"]) - 0.5).powi(2) + (number(&config["x7"]) - 0.3).powi(2)}))
         });
         let batch = list(lab.ok("suggest", json!({"q": 8})));
         assert!(distinct(&batch) == 8 && number(&lab.get("incumbent")["metrics"]["y"]) < 0.005);
-        let all = trials.iter().chain(&batch).map(|point| values(&point["config"])).chain(start);
-        assert!(all.map(|point| point.iter().sum::<f64>()).all(|sum| (sum - 1.0).abs() < 1e-9));
+        let all = trials
+            .iter()
+            .chain(&batch)
+            .map(|point| values(&point["config"]))
+            .chain(start);
+        assert!(
+            all.map(|point| point.iter().sum::<f64>())
+                .all(|sum| (sum - 1.0).abs() < 1e-9)
+        );
     }
 }
 
@@ -46,11 +77,17 @@ fn l2_rounding_never_breaks_a_rule_under_any_strategy() {
         });
         assert!(
             distinct(&trials) == 66
-                && trials.iter().all(|trial| values(&trial["config"]).iter().sum::<f64>() < 1.001
-                    && trial["config"].to_string().len() == 19)
+                && trials
+                    .iter()
+                    .all(|trial| values(&trial["config"]).iter().sum::<f64>() < 1.001
+                        && trial["config"].to_string().len() == 19)
         );
         lab.refuses("ask", json!({}), "exhausted");
-        lab.refuses("submit", json!({"config": {"x0": 0.4, "x1": 0.7}}), "breaks the rule");
+        lab.refuses(
+            "submit",
+            json!({"config": {"x0": 0.4, "x1": 0.7}}),
+            "breaks the rule",
+        );
     }
 }
 
@@ -67,22 +104,37 @@ fn proposals_under_random_rules_pass_our_own_submit() {
             "f": {"kind": "choice", "values": ["p", "q", "r"]},
         });
         let rule = |relation| {
-            let terms = [("a", 0.45), ("b", 2.0), ("c", 7.0), ("d", 2.0), ("`e e`", 150.0)]
-                .map(|term| (term, f64::from(rng.random_range(-30..30)) / 10.0));
+            let terms = [
+                ("a", 0.45),
+                ("b", 2.0),
+                ("c", 7.0),
+                ("d", 2.0),
+                ("`e e`", 150.0),
+            ]
+            .map(|term| (term, f64::from(rng.random_range(-30..30)) / 10.0));
             format!(
                 "{} {relation} {}",
-                terms.map(|((name, _), factor)| format!("{factor}*{name}")).join(" + "),
-                terms.iter().map(|((_, at), factor)| at * factor).sum::<f64>()
+                terms
+                    .map(|((name, _), factor)| format!("{factor}*{name}"))
+                    .join(" + "),
+                terms
+                    .iter()
+                    .map(|((_, at), factor)| at * factor)
+                    .sum::<f64>()
             )
         };
         let mut rules = ["==", "<="].map(rule).to_vec();
         rules.push("not (f in ['p', 'r'] and d == 5)".into());
         let lab = Lab::study(space, json!({"rules": rules}));
-        lab.optimize(8, |config| Some(json!({"y": number(&config["a"]) + number(&config["b"])})));
+        lab.optimize(8, |config| {
+            Some(json!({"y": number(&config["a"]) + number(&config["b"])}))
+        });
         let mut service = lab.service();
         for point in list(service.call("suggest", json!({"q": 3})).unwrap().result) {
             assert!(point["config"]["f"] == "q" || point["config"]["d"] != 5);
-            service.call("submit", json!({"config": point["config"]})).unwrap();
+            service
+                .call("submit", json!({"config": point["config"]}))
+                .unwrap();
         }
     }
 }
@@ -113,30 +165,45 @@ fn rules_that_cannot_be_read_or_met_are_refused() {
 
 #[test]
 fn descriptors_carry_a_result_to_a_levels_relatives() {
-    let descriptors = json!({"a": [1, 10], "b": [1.1, 11], "c": [5, 50], "d": [5.1, 49], "e": [3, 30]});
+    let descriptors =
+        json!({"a": [1, 10], "b": [1.1, 11], "c": [5, 50], "d": [5.1, 49], "e": [3, 30]});
     let lab = Lab::study(
         json!({"ligand": {"kind": "choice", "values": ["a", "b", "c", "d", "e"], "descriptors": descriptors}}),
         json!({}),
     );
     lab.record(
-        [("a", 10), ("c", 90), ("e", 50), ("a", 11)].map(|(ligand, y)| (json!({"ligand": ligand}), json!({"y": y}))),
+        [("a", 10), ("c", 90), ("e", 50), ("a", 11)]
+            .map(|(ligand, y)| (json!({"ligand": ligand}), json!({"y": y}))),
     );
-    let predicted = lab.ok("predict", json!({"configs": [{"ligand": "b"}, {"ligand": "d"}]}));
-    assert!(number(&predicted[1]["mean"]["y"]) > number(&predicted[0]["mean"]["y"]) + 25.0, "{predicted}");
+    let predicted = lab.ok(
+        "predict",
+        json!({"configs": [{"ligand": "b"}, {"ligand": "d"}]}),
+    );
+    assert!(
+        number(&predicted[1]["mean"]["y"]) > number(&predicted[0]["mean"]["y"]) + 25.0,
+        "{predicted}"
+    );
 }
 
 #[test]
 fn a_pool_limits_its_parameters_and_leaves_the_others_free() {
     let lab = Lab::new();
-    let rows: Vec<[f64; 2]> =
-        (0..5000).map(|row| [0, 1].map(|axis| labloop::engine::random::sobol(3, row, axis))).collect();
-    lab.write("pool.csv", &rows.iter().fold("x0,x1\n".to_string(), |text, [a, b]| text + &format!("{a},{b}\n")));
+    let rows: Vec<[f64; 2]> = (0..5000)
+        .map(|row| [0, 1].map(|axis| labloop::engine::random::sobol(3, row, axis)))
+        .collect();
+    lab.write(
+        "pool.csv",
+        &rows.iter().fold("x0,x1\n".to_string(), |text, [a, b]| {
+            text + &format!("{a},{b}\n")
+        }),
+    );
     lab.ok(
         "create",
         json!({"space": cube(3), "objectives": {"y": "min"}, "pool": "pool.csv", "rules": ["x0 + x2 <= 1"], "seed": 1}),
     );
-    let trials =
-        lab.optimize(25, |config| Some(json!({"y": values(config).iter().map(|x| (x - 0.3).powi(2)).sum::<f64>()})));
+    let trials = lab.optimize(25, |config| {
+        Some(json!({"y": values(config).iter().map(|x| (x - 0.3).powi(2)).sum::<f64>()}))
+    });
     assert!(
         trials
             .iter()
@@ -144,7 +211,11 @@ fn a_pool_limits_its_parameters_and_leaves_the_others_free() {
             .all(|point| rows.contains(&[point[0], point[1]]) && point[0] + point[2] <= 1.0 + 1e-9)
     );
     assert!(number(&lab.get("incumbent")["metrics"]["y"]) < 0.005);
-    lab.refuses("submit", json!({"config": {"x0": 0.1, "x1": 0.1, "x2": 0.1}, "dispatch": true}), "not in the pool");
+    lab.refuses(
+        "submit",
+        json!({"config": {"x0": 0.1, "x1": 0.1, "x2": 0.1}, "dispatch": true}),
+        "not in the pool",
+    );
 }
 
 fn heated(lab: &Lab) {
@@ -170,8 +241,15 @@ fn l6_channels_on_one_heater_share_a_temperature_until_they_drain() {
         eventually("a round is under way", || lab.runs().len() >= 10);
         drop(run);
         assert_eq!(lab.run()["observed"], 24);
-        let heats: Vec<Value> = lab.trials().iter().map(|trial| trial["config"]["heat"].clone()).collect();
-        assert!(heats[..8].iter().all(|heat| *heat == heats[0]) && heats[8] != heats[0], "{heats:?}");
+        let heats: Vec<Value> = lab
+            .trials()
+            .iter()
+            .map(|trial| trial["config"]["heat"].clone())
+            .collect();
+        assert!(
+            heats[..8].iter().all(|heat| *heat == heats[0]) && heats[8] != heats[0],
+            "{heats:?}"
+        );
     }
 }
 
@@ -179,30 +257,52 @@ fn l6_channels_on_one_heater_share_a_temperature_until_they_drain() {
 fn workers_share_settings_by_group() {
     let lab = crate::amqp::amqp_lab(&crate::servers::BROKER, 24, "", HEATER);
     heated(&lab);
-    let _workers = ["a1", "a2", "b1", "b2"]
-        .map(|name| crate::amqp::worker_with(&lab, name, name, &["--group", &name[..1], "--", "sh", "job.sh"]));
+    let _workers = ["a1", "a2", "b1", "b2"].map(|name| {
+        crate::amqp::worker_with(
+            &lab,
+            name,
+            name,
+            &["--group", &name[..1], "--", "sh", "job.sh"],
+        )
+    });
     assert_eq!(lab.run()["observed"], 24);
 }
 
 #[test]
 fn l9_a_space_changes_under_running_trials_and_keeps_its_data() {
     let lab = Lab::scripted(14, "", "[ $T = 8 ] && await go; result");
-    lab.edit("[objectives]", "ligand = { kind = \"choice\", values = [\"a\", \"b\"] }\n[objectives]");
+    lab.edit(
+        "[objectives]",
+        "ligand = { kind = \"choice\", values = [\"a\", \"b\"] }\n[objectives]",
+    );
     let run = lab.start();
     eventually("trial 8 runs", || lab.runs().len() == 8);
-    let (running, mut space) =
-        (lab.trials()[7]["config"]["ligand"].clone(), json!({"salt": {"kind": "range", "lower": 0, "upper": 2}}));
+    let (running, mut space) = (
+        lab.trials()[7]["config"]["ligand"].clone(),
+        json!({"salt": {"kind": "range", "lower": 0, "upper": 2}}),
+    );
     lab.refuses("set-space", json!({"space": space}), "`so_far`");
     space["salt"]["so_far"] = json!(0);
     space["x"] = json!({"kind": "range", "lower": 0, "upper": 5});
-    space["ligand"] = json!({"kind": "choice", "values": [if running == "a" { "b" } else { "a" }, "c"]});
+    space["ligand"] =
+        json!({"kind": "choice", "values": [if running == "a" { "b" } else { "a" }, "c"]});
     lab.ok("set-space", json!({"space": space}));
     lab.write("go", "");
-    assert_eq!((&run.succeed()["observed"], &lab.get("diagnostics")["n_observed"]), (&json!(14), &json!(14)));
+    assert_eq!(
+        (
+            &run.succeed()["observed"],
+            &lab.get("diagnostics")["n_observed"]
+        ),
+        (&json!(14), &json!(14))
+    );
     let trials = lab.trials();
     assert!(
-        trials[..8].iter().all(|trial| trial["config"]["salt"] == 0.0)
-            && trials[8..].iter().all(|trial| trial["config"]["ligand"] != running)
+        trials[..8]
+            .iter()
+            .all(|trial| trial["config"]["salt"] == 0.0)
+            && trials[8..]
+                .iter()
+                .all(|trial| trial["config"]["ligand"] != running)
     );
     assert_eq!(trials[7]["flags"], json!(["outside_space"]));
 
@@ -217,12 +317,22 @@ fn rows_of_a_pool_that_a_new_step_rules_out_are_not_proposed() {
     lab.edit("seed = 7", "seed = 7\npool = \"pool.csv\"");
     lab.write("pool.csv", "x\n0.25\n0.5\n0.75\n1\n");
     lab.ok("create", json!({"campaign": "campaign.toml"}));
-    lab.ok("set-space", json!({"space": {"x": {"kind": "range", "lower": 0, "upper": 1, "step": 0.5}}}));
-    assert_eq!((&lab.run()["end"], lab.trials().len()), (&json!("space_exhausted"), 2));
+    lab.ok(
+        "set-space",
+        json!({"space": {"x": {"kind": "range", "lower": 0, "upper": 1, "step": 0.5}}}),
+    );
+    assert_eq!(
+        (&lab.run()["end"], lab.trials().len()),
+        (&json!("space_exhausted"), 2)
+    );
 }
 
 #[test]
 fn a_change_that_a_study_could_not_hold_is_refused() {
     let levels = |from: u32| json!({"a": {"kind": "choice", "values": (from..from + 6000).collect::<Vec<_>>()}});
-    Lab::study(levels(0), json!({})).refuses("set-space", json!({"space": levels(6000)}), "more than 10000");
+    Lab::study(levels(0), json!({})).refuses(
+        "set-space",
+        json!({"space": levels(6000)}),
+        "more than 10000",
+    );
 }

@@ -5,14 +5,21 @@ use std::io::{BufRead, BufReader};
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use crate::lab::{BINARY, Background, Lab, STATE, assert_has, cube, eventually, number, repository, signal};
+use crate::lab::{
+    BINARY, Background, Lab, STATE, assert_has, cube, eventually, number, repository, signal,
+};
 use crate::model::{Heard, Model};
 
 const TOKEN: &str = "a+token/with&signs";
 
 pub fn dashboard(process: &Background) -> String {
     process.await_log("#token=");
-    process.log().split_whitespace().find(|word| word.contains("#token=")).unwrap().into()
+    process
+        .log()
+        .split_whitespace()
+        .find(|word| word.contains("#token="))
+        .unwrap()
+        .into()
 }
 
 fn serve(lab: &mut Lab, arguments: &[&str]) -> (Background, String) {
@@ -42,39 +49,84 @@ fn a_request_needs_the_token_our_host_and_our_origin() {
         (allowed().header("host", "rebound.example"), 403),
         (allowed().header("origin", "http://127.0.0.1:1"), 403),
         (allowed().header("origin", "null"), 403),
-        (allowed().header("host", "lab.example").header("origin", "https://lab.example"), 200),
+        (
+            allowed()
+                .header("host", "lab.example")
+                .header("origin", "https://lab.example"),
+            200,
+        ),
         (allowed().body("{"), 400),
         (allowed().body(" ".repeat((16 << 20) + 1)), 413),
         (post("launch").bearer_auth(TOKEN), 404),
-        (post("export").bearer_auth(TOKEN).json(&json!({"csv": "out.csv"})), 400),
-        (post("import").bearer_auth(TOKEN).json(&json!({"csv": STATE})), 400),
+        (
+            post("export")
+                .bearer_auth(TOKEN)
+                .json(&json!({"csv": "out.csv"})),
+            400,
+        ),
+        (
+            post("import")
+                .bearer_auth(TOKEN)
+                .json(&json!({"csv": STATE})),
+            400,
+        ),
     ] {
         let (answered, envelope) = send(request);
-        assert_eq!((answered, &envelope["ok"]), (status, &json!(status == 200)), "{envelope}");
+        assert_eq!(
+            (answered, &envelope["ok"]),
+            (status, &json!(status == 200)),
+            "{envelope}"
+        );
     }
     assert!(lab.trials().is_empty() && !lab.path("out.csv").exists());
-    let document = send(Client::new().get(format!("{url}/api/openapi.json")).bearer_auth(TOKEN)).1;
+    let document = send(
+        Client::new()
+            .get(format!("{url}/api/openapi.json"))
+            .bearer_auth(TOKEN),
+    )
+    .1;
     assert_eq!(
-        document["paths"]["/api/fail"]["post"]["requestBody"]["content"]["application/json"]["schema"]["required"],
+        document["paths"]["/api/fail"]["post"]["requestBody"]["content"]["application/json"]["schema"]
+            ["required"],
         json!(["reason"])
     );
 }
 
 #[test]
 fn the_python_example_is_followed_by_the_stream_and_by_small_updates() {
-    let mut lab =
-        Lab::study(json!({"x": {"kind": "range", "lower": -2, "upper": 2}}), json!({"objectives": {"loss": "min"}}));
+    let mut lab = Lab::study(
+        json!({"x": {"kind": "range", "lower": -2, "upper": 2}}),
+        json!({"objectives": {"loss": "min"}}),
+    );
     // The second server finds the default port taken, by the first if by nobody else.
-    let ((_first, other), (_server, url)) = (serve(&mut Lab::study(cube(1), json!({})), &[]), serve(&mut lab, &[]));
+    let ((_first, other), (_server, url)) = (
+        serve(&mut Lab::study(cube(1), json!({})), &[]),
+        serve(&mut lab, &[]),
+    );
     assert_ne!(other, url);
-    let get = |path: &str| Client::new().get(format!("{url}/api/{path}")).bearer_auth(TOKEN);
-    let (stream, _unread) = (get("stream?after=1").send().unwrap(), get("stream").send().unwrap());
+    let get = |path: &str| {
+        Client::new()
+            .get(format!("{url}/api/{path}"))
+            .bearer_auth(TOKEN)
+    };
+    let (stream, _unread) = (
+        get("stream?after=1").send().unwrap(),
+        get("stream").send().unwrap(),
+    );
     assert!(
-        lab.program("python3").arg(repository("examples/http_client.py")).arg(&url).output().unwrap().status.success()
+        lab.program("python3")
+            .arg(repository("examples/http_client.py"))
+            .arg(&url)
+            .output()
+            .unwrap()
+            .status
+            .success()
     );
     assert!(number(&lab.get("incumbent")["metrics"]["loss"]) < -0.7);
-    let observed =
-        BufReader::new(stream).lines().map(Result::unwrap).filter(|line| line.contains("\"event\":\"observed\""));
+    let observed = BufReader::new(stream)
+        .lines()
+        .map(Result::unwrap)
+        .filter(|line| line.contains("\"event\":\"observed\""));
     assert_has(observed.take(15).last().unwrap(), "\"trial\":15");
 
     let whole = send(get("view")).1;
@@ -99,11 +151,24 @@ fn a_person_runs_a_live_campaign_from_chromium_and_then_reads_its_report() {
         "[objectives]",
         "ligand = { kind = \"choice\", values = [\"</script><img src=x onerror=alert(1)>\", \"b\"] }\n[objectives]",
     );
-    let run = lab.spawn("run", lab.program(BINARY).args(["run", "campaign.toml", "--listen", "127.0.0.1:0"]));
+    let run = lab.spawn(
+        "run",
+        lab.program(BINARY)
+            .args(["run", "campaign.toml", "--listen", "127.0.0.1:0"]),
+    );
     eventually("the job runs", || lab.path("pids").exists());
     signal("KILL", lab.read("pids"));
-    let browser = lab.program("python3").arg(repository("tests/dashboard.py")).arg(dashboard(&run)).output().unwrap();
-    assert!(browser.status.success(), "{}", String::from_utf8_lossy(&browser.stderr));
+    let browser = lab
+        .program("python3")
+        .arg(repository("tests/dashboard.py"))
+        .arg(dashboard(&run))
+        .output()
+        .unwrap();
+    assert!(
+        browser.status.success(),
+        "{}",
+        String::from_utf8_lossy(&browser.stderr)
+    );
     run.succeed();
     assert_has(model.told(), "Mind the <b>pump</b>");
     assert_has(lab.read("run.log"), "labloop serve --state");

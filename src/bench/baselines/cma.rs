@@ -35,17 +35,24 @@ impl Cma {
     /// The covariance to a power.
     fn power(&self, exponent: f64) -> DMatrix<f64> {
         let mut eigen = self.covariance.clone().symmetric_eigen();
-        eigen.eigenvalues.apply(|value| *value = value.max(1e-20).powf(exponent));
+        eigen
+            .eigenvalues
+            .apply(|value| *value = value.max(1e-20).powf(exponent));
         eigen.recompose()
     }
 
     pub fn ask(&self, rng: &mut Generator) -> Point {
-        let step = self.power(0.5) * DVector::from_fn(self.mean.len(), |_, _| rng.sample(StandardNormal));
-        (&self.mean + self.sigma * step).iter().map(|x| x.clamp(0.0, 1.0)).collect()
+        let step =
+            self.power(0.5) * DVector::from_fn(self.mean.len(), |_, _| rng.sample(StandardNormal));
+        (&self.mean + self.sigma * step)
+            .iter()
+            .map(|x| x.clamp(0.0, 1.0))
+            .collect()
     }
 
     pub fn tell(&mut self, point: &[f64], loss: f64) {
-        self.generation.push((DVector::from_column_slice(point), loss));
+        self.generation
+            .push((DVector::from_column_slice(point), loss));
         if self.generation.len() == 4 + (3.0 * (point.len() as f64).ln()) as usize {
             self.adapt();
         }
@@ -55,11 +62,15 @@ impl Cma {
         let mut ranked = std::mem::take(&mut self.generation);
         ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
         let n = self.mean.len() as f64;
-        let weights =
-            DVector::from_fn(ranked.len() / 2, |rank, _| (0.5 * (ranked.len() + 1) as f64 / (rank + 1) as f64).ln());
+        let weights = DVector::from_fn(ranked.len() / 2, |rank, _| {
+            (0.5 * (ranked.len() + 1) as f64 / (rank + 1) as f64).ln()
+        });
         let weights = &weights / weights.sum();
         let mass = 1.0 / weights.norm_squared();
-        let (c_sigma, c_path) = ((mass + 2.0) / (n + mass + 5.0), (4.0 + mass / n) / (n + 4.0 + 2.0 * mass / n));
+        let (c_sigma, c_path) = (
+            (mass + 2.0) / (n + mass + 5.0),
+            (4.0 + mass / n) / (n + 4.0 + 2.0 * mass / n),
+        );
         let c_one = 2.0 / ((n + 1.3).powi(2) + mass);
         let c_mu = (2.0 * (mass - 2.0 + 1.0 / mass) / ((n + 2.0).powi(2) + mass)).min(1.0 - c_one);
         let damping = 1.0 + c_sigma + 2.0 * (((mass - 1.0) / (n + 1.0)).sqrt() - 1.0).max(0.0);
@@ -67,9 +78,14 @@ impl Cma {
 
         // A point from elsewhere may be far off, so steps are cut to a length that a sample could have.
         let whiten = self.power(-0.5);
-        let cut = |step: DVector<f64>| &step * ((n.sqrt() + 2.0 * n / (n + 2.0)) / (&whiten * &step).norm()).min(1.0);
-        let steps: Vec<DVector<f64>> =
-            ranked.iter().take(weights.len()).map(|(point, _)| cut((point - &self.mean) / self.sigma)).collect();
+        let cut = |step: DVector<f64>| {
+            &step * ((n.sqrt() + 2.0 * n / (n + 2.0)) / (&whiten * &step).norm()).min(1.0)
+        };
+        let steps: Vec<DVector<f64>> = ranked
+            .iter()
+            .take(weights.len())
+            .map(|(point, _)| cut((point - &self.mean) / self.sigma))
+            .collect();
         let shift = DMatrix::from_columns(&steps) * &weights;
         self.mean += self.sigma * &shift;
         self.generations += 1;
@@ -79,8 +95,10 @@ impl Cma {
         };
         self.paths[0] = follow(&self.paths[0], c_sigma, &whiten * &shift);
         let length = self.paths[0].norm() / usual_length;
-        let is_steady =
-            f64::from(length / (1.0 - (1.0 - c_sigma).powi(2 * self.generations)).sqrt() < 1.4 + 2.0 / (n + 1.0));
+        let is_steady = f64::from(
+            length / (1.0 - (1.0 - c_sigma).powi(2 * self.generations)).sqrt()
+                < 1.4 + 2.0 / (n + 1.0),
+        );
         self.paths[1] = follow(&self.paths[1], c_path, is_steady * shift);
         self.covariance *= 1.0 - c_one - c_mu + c_one * (1.0 - is_steady) * c_path * (2.0 - c_path);
         self.covariance += c_one * &self.paths[1] * self.paths[1].transpose();
@@ -94,9 +112,16 @@ impl Cma {
 
 #[test]
 fn it_solves_a_narrow_rotated_valley() {
-    let (mut cma, mut rng) = (Cma::new(vec![0.9; 4], 0.18), crate::engine::random::generator(1, 1));
-    let loss =
-        |x: &[f64]| x.windows(2).map(|pair| 1e4 * (pair[0] - pair[1]).powi(2)).sum::<f64>() + (x[0] - 0.3).powi(2);
+    let (mut cma, mut rng) = (
+        Cma::new(vec![0.9; 4], 0.18),
+        crate::engine::random::generator(1, 1),
+    );
+    let loss = |x: &[f64]| {
+        x.windows(2)
+            .map(|pair| 1e4 * (pair[0] - pair[1]).powi(2))
+            .sum::<f64>()
+            + (x[0] - 0.3).powi(2)
+    };
     for _ in 0..2000 {
         let point = cma.ask(&mut rng);
         cma.tell(&point, loss(&point));

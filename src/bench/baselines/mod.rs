@@ -23,8 +23,20 @@ pub struct Baseline {
 
 /// A failure ranks last.
 fn results(study: &Study) -> impl Iterator<Item = (Source, Point, f64)> {
-    let loss = |metrics| study.spec.objectives.losses(metrics).map_or(f64::MAX, |losses| losses[0]);
-    study.results().map(move |trial| (trial.source, study.spec.space.encode(&trial.config), loss(&trial.metrics)))
+    let loss = |metrics| {
+        study
+            .spec
+            .objectives
+            .losses(metrics)
+            .map_or(f64::MAX, |losses| losses[0])
+    };
+    study.results().map(move |trial| {
+        (
+            trial.source,
+            study.spec.space.encode(&trial.config),
+            loss(&trial.metrics),
+        )
+    })
 }
 
 impl Baseline {
@@ -44,10 +56,20 @@ impl Baseline {
                 .min_by(|a, b| a.2.total_cmp(&b.2))
                 .map_or_else(|| vec![0.5; study.spec.space.dimensions()], |best| best.1)
         };
-        let cma = self
-            .cma
-            .get_or_insert_with(|| Cma::new(start(), if self.method == Method::Centaur { 1.0 / 6.0 } else { 0.18 }));
-        for (_, point, loss) in results(study).skip(self.told).filter(|result| result.0 != Source::Import) {
+        let cma = self.cma.get_or_insert_with(|| {
+            Cma::new(
+                start(),
+                if self.method == Method::Centaur {
+                    1.0 / 6.0
+                } else {
+                    0.18
+                },
+            )
+        });
+        for (_, point, loss) in results(study)
+            .skip(self.told)
+            .filter(|result| result.0 != Source::Import)
+        {
             cma.tell(&point, loss);
         }
         self.told = study.arrivals.len();
@@ -58,13 +80,21 @@ impl Baseline {
     fn tpe(&self, study: &Study, rng: &mut Generator) -> Result<Point> {
         let history: Vec<_> = results(study).collect();
         let coordinate = |axis: usize| {
-            let levels = self.region.count(axis).filter(|_| study.spec.space.parameter(axis).is_unordered());
+            let levels = self
+                .region
+                .count(axis)
+                .filter(|_| study.spec.space.parameter(axis).is_unordered());
             let mut optimizer = match levels {
-                Some(count) => TpeOptimizer::new(histogram_estimator(), categorical_range(count as usize)?),
+                Some(count) => {
+                    TpeOptimizer::new(histogram_estimator(), categorical_range(count as usize)?)
+                }
                 None => TpeOptimizer::new(parzen_estimator(), range(0.0, 1.0 + 1e-9)?),
             };
             for (_, point, loss) in &history {
-                optimizer.tell(levels.map_or(point[axis], |_| self.region.index(axis, point[axis]) as f64), *loss)?;
+                optimizer.tell(
+                    levels.map_or(point[axis], |_| self.region.index(axis, point[axis]) as f64),
+                    *loss,
+                )?;
             }
             let asked = optimizer.ask(rng)?;
             Ok(levels.map_or(asked, |_| self.region.level(axis, asked as u64)))
@@ -73,11 +103,17 @@ impl Baseline {
     }
 
     pub fn propose(&mut self, study: &Study, count: usize) -> Result<Proposals> {
-        let (mut rng, mut points) = (generator(study.spec.seed, study.trials.len() as u64), Vec::<Proposal>::new());
+        let (mut rng, mut points) = (
+            generator(study.spec.seed, study.trials.len() as u64),
+            Vec::<Proposal>::new(),
+        );
         // On a grid a draw may have been tried already. If all of these have, the run ends there.
         for _ in 0..100 * count {
-            let point =
-                if self.method == Method::Tpe { self.tpe(study, &mut rng)? } else { self.cma(study).ask(&mut rng) };
+            let point = if self.method == Method::Tpe {
+                self.tpe(study, &mut rng)?
+            } else {
+                self.cma(study).ask(&mut rng)
+            };
             let config = self.region.decode(&point);
             if study
                 .trials
@@ -86,7 +122,12 @@ impl Baseline {
                 .chain(points.iter().map(|point| &point.config))
                 .all(|tried| *tried != config)
             {
-                points.push(Proposal { config, method: self.method.name(), value: None, expected: None });
+                points.push(Proposal {
+                    config,
+                    method: self.method.name(),
+                    value: None,
+                    expected: None,
+                });
             }
             if points.len() == count {
                 break;
@@ -97,12 +138,22 @@ impl Baseline {
 
     /// What Centaur's model is shown.
     pub fn state(&mut self, study: &Study) -> Result<Value> {
-        let (proposal, region) = (self.propose(study, 1)?.points.pop().map(|point| point.config), self.region.clone());
+        let (proposal, region) = (
+            self.propose(study, 1)?
+                .points
+                .pop()
+                .map(|point| point.config),
+            self.region.clone(),
+        );
         let cma = self.cma(study);
         let covariance: Vec<Vec<f64>> = cma
             .covariance
             .row_iter()
-            .map(|row| row.iter().map(|entry| (entry * 1e3).round() / 1e3).collect())
+            .map(|row| {
+                row.iter()
+                    .map(|entry| (entry * 1e3).round() / 1e3)
+                    .collect()
+            })
             .collect();
         Ok(json!({"cma_es": {
             "note": "Give its proposal back, or a better point. Step size and covariance are in units of each range.",

@@ -16,11 +16,23 @@ use crate::study::{Ending, Job, Spec, Study};
 const INITIAL: usize = 5;
 
 pub fn tasks(folder: &Path, seed: u64) -> Result<Vec<Task>> {
-    let mut files: Vec<_> = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "toml"));
+    let mut files: Vec<_> = std::fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<_>>()?;
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|extension| extension == "toml")
+    });
     files.sort();
-    ensure!(!files.is_empty(), "{} holds no campaign file ending in .toml", folder.display());
-    files.iter().map(|file| task(file, seed).with_context(|| file.display().to_string())).collect()
+    ensure!(
+        !files.is_empty(),
+        "{} holds no campaign file ending in .toml",
+        folder.display()
+    );
+    files
+        .iter()
+        .map(|file| task(file, seed).with_context(|| file.display().to_string()))
+        .collect()
 }
 
 fn task(file: &Path, seed: u64) -> Result<Task> {
@@ -33,7 +45,14 @@ fn task(file: &Path, seed: u64) -> Result<Task> {
             "a bench runs many experiments, several at once; it takes a `table`, a `simulator`, or a `command` with `repeatable = true`"
         ),
     }
-    let (spec, jobs) = (Spec { seed, early_stopping: None, ..campaign.spec() }, tempfile::tempdir()?);
+    let (spec, jobs) = (
+        Spec {
+            seed,
+            early_stopping: None,
+            ..campaign.spec()
+        },
+        tempfile::tempdir()?,
+    );
     let (reporter, reports) = mpsc::channel();
     let oracle = oracles::prepare(&campaign)?(
         &Study::new(String::new(), spec.clone()),
@@ -64,16 +83,29 @@ fn task(file: &Path, seed: u64) -> Result<Task> {
         };
         oracle.obey(Order::Stored(job))?;
         match outcome.ending {
-            Ending::Measured { metrics } => {
-                Ok(Some(outcome.progress.unwrap_or_default().metrics.into_iter().chain(metrics).collect()))
-            }
-            Ending::CannotStart { reason } | Ending::Fault { reason } | Ending::Interrupted { reason } => bail!(reason),
+            Ending::Measured { metrics } => Ok(Some(
+                outcome
+                    .progress
+                    .unwrap_or_default()
+                    .metrics
+                    .into_iter()
+                    .chain(metrics)
+                    .collect(),
+            )),
+            Ending::CannotStart { reason }
+            | Ending::Fault { reason }
+            | Ending::Interrupted { reason } => bail!(reason),
             _ => Ok(None),
         }
     };
     let name = file.file_stem().unwrap_or_default().to_string_lossy();
     Ok(Task {
         origin: json!(campaign.oracle),
-        ..Task::new(&name, spec, (INITIAL, campaign.budget), Arc::new(experiment))?
+        ..Task::new(
+            &name,
+            spec,
+            (INITIAL, campaign.budget),
+            Arc::new(experiment),
+        )?
     })
 }

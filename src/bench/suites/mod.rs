@@ -13,7 +13,14 @@ use anyhow::{Result, bail, ensure};
 use super::Task;
 use crate::space::listed;
 
-const NAMES: [&str; 6] = ["synthetic", "gp-paths", "reactions", "scaling-law", "bbob", "priors"];
+const NAMES: [&str; 6] = [
+    "synthetic",
+    "gp-paths",
+    "reactions",
+    "scaling-law",
+    "bbob",
+    "priors",
+];
 
 pub struct Suite {
     /// A built-in suite, or a folder of campaign files.
@@ -38,16 +45,32 @@ impl Suite {
             "bbob" => bbob::tasks(seed, self.published.as_ref()),
             #[cfg(not(feature = "bbob"))]
             "bbob" => {
-                bail!("this labloop was built without COCO; install it with `--features bbob`, which needs libclang")
+                bail!(
+                    "this labloop was built without COCO; install it with `--features bbob`, which needs libclang"
+                )
             }
             path if Path::new(path).is_dir() => folder::tasks(path.as_ref(), seed),
-            name => bail!("unknown suite `{name}`; use one of {}, or a folder of campaign files", listed(NAMES)),
+            name => bail!(
+                "unknown suite `{name}`; use one of {}, or a folder of campaign files",
+                listed(NAMES)
+            ),
         };
-        let mut tasks: Vec<Task> = (0..seeds).map(of_seed).collect::<Result<Vec<_>>>()?.concat();
-        if let Some(unknown) = only.iter().find(|name| tasks.iter().all(|task| task.name != **name)) {
+        let mut tasks: Vec<Task> = (0..seeds)
+            .map(of_seed)
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        if let Some(unknown) = only
+            .iter()
+            .find(|name| tasks.iter().all(|task| task.name != **name))
+        {
             bail!(
                 "unknown task `{unknown}`; the suite has {}",
-                listed(tasks.iter().filter(|task| task.spec.seed == 0).map(|task| &task.name))
+                listed(
+                    tasks
+                        .iter()
+                        .filter(|task| task.spec.seed == 0)
+                        .map(|task| &task.name)
+                )
             );
         }
         tasks.retain(|task| only.is_empty() || only.contains(&task.name));

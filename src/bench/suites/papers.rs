@@ -26,7 +26,10 @@ fn disguised(
     function: fn(&[f64]) -> f64,
 ) -> Result<Task> {
     let mut rng = generator(seed, STREAM);
-    let shift: Vec<f64> = at.iter().map(|at| rng.random_range((0.05 - at).max(-0.25)..(0.95 - at).min(0.25))).collect();
+    let shift: Vec<f64> = at
+        .iter()
+        .map(|at| rng.random_range((0.05 - at).max(-0.25)..(0.95 - at).min(0.25)))
+        .collect();
     let is_constrained = name.ends_with("constrained");
     let values = move |x: &[f64]| {
         let x: Vec<f64> = x.iter().zip(&shift).map(|(x, shift)| x - shift).collect();
@@ -43,7 +46,10 @@ fn disguised(
     if is_constrained {
         task.spec.constraints = from_value(json!([{"metric": "c", "upper": 1}]))?;
     }
-    Ok(Task { optimum: Some(optimum), ..task })
+    Ok(Task {
+        optimum: Some(optimum),
+        ..task
+    })
 }
 
 fn two_paths(seed: u64, (dimensions, budget): (usize, u64)) -> Result<Task> {
@@ -58,14 +64,23 @@ fn two_paths(seed: u64, (dimensions, budget): (usize, u64)) -> Result<Task> {
         (INITIAL, budget),
         values,
     )?;
-    Ok(Task { corner: Some(vec![0.0; 2]), ..task })
+    Ok(Task {
+        corner: Some(vec![0.0; 2]),
+        ..task
+    })
 }
 
 pub fn synthetic(seed: u64) -> Result<Vec<Task>> {
     Ok(vec![
         disguised("branin", seed, 40, (&BRANIN.0, BRANIN.1), branin)?,
         disguised("hartmann6", seed, 60, (&HARTMANN.0, HARTMANN.1), hartmann)?,
-        disguised("hartmann6-constrained", seed, 60, (&HARTMANN.0, HARTMANN.1), hartmann)?,
+        disguised(
+            "hartmann6-constrained",
+            seed,
+            60,
+            (&HARTMANN.0, HARTMANN.1),
+            hartmann,
+        )?,
         disguised("ackley10", seed, 100, (&[0.5; 10], 0.0), ackley)?,
         disguised("ackley20", seed, 150, (&[0.5; 20], 0.0), ackley)?,
         two_paths(seed, (2, 40))?,
@@ -73,22 +88,45 @@ pub fn synthetic(seed: u64) -> Result<Vec<Task>> {
 }
 
 pub fn gp_paths(seed: u64) -> Result<Vec<Task>> {
-    [(2, 40), (4, 60), (6, 80), (8, 120)].into_iter().map(|size| two_paths(seed, size)).collect()
+    [(2, 40), (4, 60), (6, 80), (8, 120)]
+        .into_iter()
+        .map(|size| two_paths(seed, size))
+        .collect()
 }
 
-fn simulated(simulator: Simulator, seed: u64, direction: &str, budget: u64, context: &str) -> Result<Task> {
+fn simulated(
+    simulator: Simulator,
+    seed: u64,
+    direction: &str,
+    budget: u64,
+    context: &str,
+) -> Result<Task> {
     let spec = Spec {
         context: context.into(),
-        ..Spec::new(simulator.space(), from_value(json!({simulator.metrics()[0]: direction}))?, seed)
+        ..Spec::new(
+            simulator.space(),
+            from_value(json!({simulator.metrics()[0]: direction}))?,
+            seed,
+        )
     };
-    Task::new(simulator.name(), spec, (INITIAL, budget), Arc::new(move |config| Ok(Some(simulator.evaluate(config)))))
+    Task::new(
+        simulator.name(),
+        spec,
+        (INITIAL, budget),
+        Arc::new(move |config| Ok(Some(simulator.evaluate(config)))),
+    )
 }
 
 pub fn reactions(seed: u64) -> Result<Vec<Task>> {
-    let reactions = Simulator::ALL.iter().filter_map(|&simulator| Some((simulator, simulator.reaction()?)));
+    let reactions = Simulator::ALL
+        .iter()
+        .filter_map(|&simulator| Some((simulator, simulator.reaction()?)));
     reactions
         .map(|(simulator, reaction)| {
-            Ok(Task { optimum: Some(-reaction.peak), ..simulated(simulator, seed, "max", 40, reaction.context)? })
+            Ok(Task {
+                optimum: Some(-reaction.peak),
+                ..simulated(simulator, seed, "max", 40, reaction.context)?
+            })
         })
         .collect()
 }
@@ -97,5 +135,8 @@ pub fn scaling_law(seed: u64) -> Result<Vec<Task>> {
     let context = "The validation loss of a transformer language model, after one training run. `n_data` is in tokens and `flops` in PFLOP.";
     let mut task = simulated(Simulator::ScalingLaw, seed, "min", 20, context)?;
     task.spec.constraints = from_value(json!([{"metric": "flops", "upper": 500}]))?;
-    Ok(vec![Task { noise: Simulator::ScalingLaw.default_noise(), ..task }])
+    Ok(vec![Task {
+        noise: Simulator::ScalingLaw.default_noise(),
+        ..task
+    }])
 }

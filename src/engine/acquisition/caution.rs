@@ -20,7 +20,10 @@ pub struct Caution {
 impl Caution {
     pub fn new(model: &FailureModel) -> Self {
         // The wall always leaves room around some point that has worked.
-        Self { regional: model.regional, wall: (model.safest - 1.0).min(WALL) }
+        Self {
+            regional: model.regional,
+            wall: (model.safest - 1.0).min(WALL),
+        }
     }
 
     /// Once only the edge of a failing region promises anything, a look elsewhere is worth more
@@ -28,7 +31,9 @@ impl Caution {
     pub fn with_curiosity(&self, mut gain: Gain, sd: f64) -> Gain {
         let mut shares = [gain.value, (CURIOSITY * self.regional.powi(16) * sd).ln()];
         gain.value = softmax(&mut shares);
-        gain.slopes = gain.slopes.map(|(by_mean, by_sd)| (shares[0] * by_mean, shares[0] * by_sd));
+        gain.slopes = gain
+            .slopes
+            .map(|(by_mean, by_sd)| (shares[0] * by_mean, shares[0] * by_sd));
         gain.slopes[0].1 += shares[1] / sd;
         gain
     }

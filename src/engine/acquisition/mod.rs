@@ -61,24 +61,56 @@ impl<'a> Acquisition<'a> {
 
     fn with_draws(task: &Task, surrogate: &'a Surrogate, acqf: Acqf, draws: usize) -> Result<Self> {
         let contenders = baseline::contenders(task, surrogate, acqf.is_noisy());
-        let regional = surrogate.failures.as_ref().map(|failures| failures.regional);
-        let ghosts =
-            if regional > Some(0.5) { &task.failed[task.failed.len().saturating_sub(MAX_GHOSTS)..] } else { &[] };
-        let drawn = contenders.iter().filter(|_| acqf.is_noisy()).map(|seen| &seen.point);
-        let points: Vec<Point> = ghosts.iter().chain(&task.pending).chain(drawn).cloned().collect();
+        let regional = surrogate
+            .failures
+            .as_ref()
+            .map(|failures| failures.regional);
+        let ghosts = if regional > Some(0.5) {
+            &task.failed[task.failed.len().saturating_sub(MAX_GHOSTS)..]
+        } else {
+            &[]
+        };
+        let drawn = contenders
+            .iter()
+            .filter(|_| acqf.is_noisy())
+            .map(|seen| &seen.point);
+        let points: Vec<Point> = ghosts
+            .iter()
+            .chain(&task.pending)
+            .chain(drawn)
+            .cloned()
+            .collect();
         let fantasize = |model: usize, member: &'a Member| {
             // A failed point is believed to be no better than the best result.
-            let floor = if model < task.objectives.len() { span(member.gp.targets()).0 } else { f64::MIN };
+            let floor = if model < task.objectives.len() {
+                span(member.gp.targets()).0
+            } else {
+                f64::MIN
+            };
             let normal = |draw, index| match draws {
                 1 => 0.0,
-                _ => random::normal(task.seed ^ task.ordinal << 32, draw, index * surrogate.models.len() + model),
+                _ => random::normal(
+                    task.seed ^ task.ordinal << 32,
+                    draw,
+                    index * surrogate.models.len() + model,
+                ),
             };
-            Fantasy::new(&member.gp, &points, &vec![floor; ghosts.len()], draws, normal)
+            Fantasy::new(
+                &member.gp,
+                &points,
+                &vec![floor; ghosts.len()],
+                draws,
+                normal,
+            )
         };
 
         let (mut limits, mut limit_fantasies) = (Vec::new(), Vec::new());
         for constraint in task.constraints.iter() {
-            if let Some(index) = surrogate.models.iter().position(|model| model.metric == constraint.metric) {
+            if let Some(index) = surrogate
+                .models
+                .iter()
+                .position(|model| model.metric == constraint.metric)
+            {
                 limits.push(surrogate.models[index].warped(constraint.interval()));
                 limit_fantasies.push(fantasize(index, surrogate.models[index].leader())?);
             }
@@ -99,35 +131,66 @@ impl<'a> Acquisition<'a> {
                 .map(|(index, member)| fantasize(index, member))
                 .collect::<Result<Vec<_>>>()?;
             let warped = |losses: Vec<f64>| -> Vec<f64> {
-                let clamped =
-                    |(member, loss): (&&Member, f64)| member.warp.forward(loss).max(span(member.gp.targets()).0);
+                let clamped = |(member, loss): (&&Member, f64)| {
+                    member.warp.forward(loss).max(span(member.gp.targets()).0)
+                };
                 members.iter().zip(losses).map(clamped).collect()
             };
-            let measured: Vec<_> =
-                contenders.iter().filter_map(|seen| task.objectives.losses(&seen.metrics)).map(warped).collect();
+            let measured: Vec<_> = contenders
+                .iter()
+                .filter_map(|seen| task.objectives.losses(&seen.metrics))
+                .map(warped)
+                .collect();
             let rivals = |draw: usize| -> Vec<Vec<f64>> {
                 let rows = (ghosts.len()..points.len()).filter(|&index| feasible(index, draw));
-                let drawn = rows.map(|index| own.iter().map(|fantasy| fantasy.values[(index, draw)]).collect());
-                drawn.chain(measured.iter().filter(|_| !acqf.is_noisy()).cloned()).collect()
+                let drawn = rows.map(|index| {
+                    own.iter()
+                        .map(|fantasy| fantasy.values[(index, draw)])
+                        .collect()
+                });
+                drawn
+                    .chain(measured.iter().filter(|_| !acqf.is_noisy()).cloned())
+                    .collect()
             };
             let seeking = measured.is_empty() && !limits.is_empty();
-            terms.push(Term::new(task, acqf, members, &measured, seeking, (0..draws).map(rivals)));
+            terms.push(Term::new(
+                task,
+                acqf,
+                members,
+                &measured,
+                seeking,
+                (0..draws).map(rivals),
+            ));
             fantasies.extend(own);
         }
         fantasies.extend(limit_fantasies);
         if let Some(failures) = &surrogate.failures {
             fantasies.push(Fantasy::new(&failures.gp, &[], &[], 1, |_, _| 0.0)?);
         }
-        let anchors: Vec<Point> =
-            contenders.iter().copied().chain(task.best()).map(|seen| seen.point.clone()).collect();
+        let anchors: Vec<Point> = contenders
+            .iter()
+            .copied()
+            .chain(task.best())
+            .map(|seen| seen.point.clone())
+            .collect();
         let caution = surrogate.failures.as_ref().map(Caution::new);
-        Ok(Self { acqf, draws, fantasies, terms, limits, caution, anchors })
+        Ok(Self {
+            acqf,
+            draws,
+            fantasies,
+            terms,
+            limits,
+            caution,
+            anchors,
+        })
     }
 
     /// A score as users see it. Higher is better, and the order is that of the score.
     pub fn reported(&self, score: f64) -> f64 {
         match (self.acqf, &self.terms[0].utilities[0]) {
-            (_, Utility::Optimism { floor, .. }) => -self.terms[0].members[0].warp.inverse(floor - score.exp()),
+            (_, Utility::Optimism { floor, .. }) => {
+                -self.terms[0].members[0].warp.inverse(floor - score.exp())
+            }
             (Acqf::Pi | Acqf::Ucb, _) => score.exp(),
             _ => score,
         }
@@ -135,9 +198,17 @@ impl<'a> Acquisition<'a> {
 
     /// The score of one candidate. `slopes`, if any, receives its derivatives by each fantasy's
     /// means and, last, its deviation.
-    fn combine(&self, moments: &[Moments], candidate: usize, slopes: Option<&mut [Vec<f64>]>) -> f64 {
+    fn combine(
+        &self,
+        moments: &[Moments],
+        candidate: usize,
+        slopes: Option<&mut [Vec<f64>]>,
+    ) -> f64 {
         let at = |fantasy: usize, draw: usize| {
-            (moments[fantasy].means[(draw, candidate)], moments[fantasy].deviations[candidate])
+            (
+                moments[fantasy].means[(draw, candidate)],
+                moments[fantasy].deviations[candidate],
+            )
         };
         let objectives = self.terms[0].members.len();
         let first_limit = self.terms.len() * objectives;
@@ -151,14 +222,23 @@ impl<'a> Acquisition<'a> {
         let chances = |draw: usize| &chances[draw * self.limits.len()..][..self.limits.len()];
 
         let count = self.terms.len() * self.draws;
-        let (mut gains, mut shares): (Vec<Gain>, Vec<f64>) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let (mut gains, mut shares): (Vec<Gain>, Vec<f64>) =
+            (Vec::with_capacity(count), Vec::with_capacity(count));
         for (index, term) in self.terms.iter().enumerate() {
             for (draw, utility) in term.utilities.iter().enumerate() {
-                let own: [_; super::goal::MAX_OBJECTIVES] =
-                    std::array::from_fn(|objective| at(index * objectives + objective.min(objectives - 1), draw));
+                let own: [_; super::goal::MAX_OBJECTIVES] = std::array::from_fn(|objective| {
+                    at(index * objectives + objective.min(objectives - 1), draw)
+                });
                 let gain = utility.gain(&own[..objectives]);
-                let gain = self.caution.iter().fold(gain, |gain, caution| caution.with_curiosity(gain, own[0].1));
-                shares.push(term.offset + gain.value + chances(draw).iter().map(|chance| chance.value).sum::<f64>());
+                let gain = self
+                    .caution
+                    .iter()
+                    .fold(gain, |gain, caution| caution.with_curiosity(gain, own[0].1));
+                shares.push(
+                    term.offset
+                        + gain.value
+                        + chances(draw).iter().map(|chance| chance.value).sum::<f64>(),
+                );
                 gains.push(gain);
             }
         }
@@ -166,7 +246,11 @@ impl<'a> Acquisition<'a> {
 
         let survival = self.caution.as_ref().map(|caution| {
             let (mean, sd) = at(moments.len() - 1, 0);
-            let LogValue { value, by_mean, by_sd } = caution.weigh(mean, sd);
+            let LogValue {
+                value,
+                by_mean,
+                by_sd,
+            } = caution.weigh(mean, sd);
             score += value;
             vec![by_mean, by_sd]
         });
@@ -174,7 +258,11 @@ impl<'a> Acquisition<'a> {
             for (entry, (gain, share)) in gains.iter().zip(shares).enumerate() {
                 let (term, draw) = (entry / self.draws, entry % self.draws);
                 let own = (term * objectives..).zip(gain.slopes).take(objectives);
-                let limits = (first_limit..).zip(chances(draw).iter().map(|chance| (chance.by_mean, chance.by_sd)));
+                let limits = (first_limit..).zip(
+                    chances(draw)
+                        .iter()
+                        .map(|chance| (chance.by_mean, chance.by_sd)),
+                );
                 for (fantasy, (by_mean, by_sd)) in own.chain(limits) {
                     slopes[fantasy][draw] += share * by_mean;
                     slopes[fantasy][self.draws] += share * by_sd;
@@ -208,7 +296,10 @@ impl<'a> Term<'a> {
         seeking: bool,
         rivals: impl Iterator<Item = Vec<Vec<f64>>>,
     ) -> Self {
-        let ranges: Vec<(f64, f64)> = members.iter().map(|member| span(member.gp.targets())).collect();
+        let ranges: Vec<(f64, f64)> = members
+            .iter()
+            .map(|member| span(member.gp.targets()))
+            .collect();
         // Without a feasible result, improvement is measured from the best result of any kind.
         let unconstrained = [ranges.iter().map(|range| range.0).collect()];
         let (measured, fallback) = match measured {
@@ -217,7 +308,8 @@ impl<'a> Term<'a> {
         };
         let corner = |(objective, (metric, direction)): (usize, (&String, &super::Direction))| {
             let chosen = task.settings.reference.get(metric);
-            let chosen = chosen.map(|value| members[objective].warp.forward(direction.sign() * value));
+            let chosen =
+                chosen.map(|value| members[objective].warp.forward(direction.sign() * value));
             chosen.unwrap_or_else(|| baseline::default_reference(measured, objective))
         };
         let reference: Vec<f64> = task.objectives.iter().enumerate().map(corner).collect();
@@ -227,32 +319,56 @@ impl<'a> Term<'a> {
                 // Once a pending point is expected to be feasible, the next one has to beat it.
                 _ if seeking && rivals.is_empty() => Utility::Indifferent,
                 Acqf::Ehvi | Acqf::Nehvi => Utility::Hypervolume(Cells::new(&rivals, &reference)),
-                Acqf::Pi => Utility::Chance { threshold: best - PI_MARGIN },
-                Acqf::Ucb => Utility::Optimism { floor: ranges[0].1 + 3.0, deviations: task.settings.beta().sqrt() },
+                Acqf::Pi => Utility::Chance {
+                    threshold: best - PI_MARGIN,
+                },
+                Acqf::Ucb => Utility::Optimism {
+                    floor: ranges[0].1 + 3.0,
+                    deviations: task.settings.beta().sqrt(),
+                },
                 Acqf::NoisyLogEi | Acqf::LogEi | Acqf::Sobol => Utility::Improvement { best },
             }
         };
         let utilities = rivals.map(utility).collect();
-        let units = |(member, &value): (&&Member, &f64)| -member.warp.slope(member.warp.inverse(value)).ln();
+        let units = |(member, &value): (&&Member, &f64)| {
+            -member.warp.slope(member.warp.inverse(value)).ln()
+        };
         let offset = match acqf {
             Acqf::Pi | Acqf::Ucb => 0.0,
             _ if seeking => members[0].weight.ln(),
             _ => members[0].weight.ln() + members.iter().zip(&measured[0]).map(units).sum::<f64>(),
         };
-        Self { members, offset, utilities }
+        Self {
+            members,
+            offset,
+            utilities,
+        }
     }
 }
 
 impl Score for Acquisition<'_> {
     fn values(&self, points: &[Point]) -> Vec<f64> {
-        let moments: Vec<_> = self.fantasies.iter().map(|fantasy| fantasy.at(points)).collect();
-        (0..points.len()).map(|candidate| self.combine(&moments, candidate, None)).collect()
+        let moments: Vec<_> = self
+            .fantasies
+            .iter()
+            .map(|fantasy| fantasy.at(points))
+            .collect();
+        (0..points.len())
+            .map(|candidate| self.combine(&moments, candidate, None))
+            .collect()
     }
 
     fn gradient(&self, point: &[f64]) -> (f64, Vec<f64>) {
-        let moments: Vec<_> = self.fantasies.iter().map(|fantasy| fantasy.at(&[point.to_vec()])).collect();
+        let moments: Vec<_> = self
+            .fantasies
+            .iter()
+            .map(|fantasy| fantasy.at(&[point.to_vec()]))
+            .collect();
         let mut slopes = vec![vec![0.0; self.draws + 1]; moments.len()];
-        let (score, mut gradient) = (self.combine(&moments, 0, Some(&mut slopes)), vec![0.0; point.len()]);
+        let (score, mut gradient) = (
+            self.combine(&moments, 0, Some(&mut slopes)),
+            vec![0.0; point.len()],
+        );
         for ((fantasy, moments), slopes) in self.fantasies.iter().zip(&moments).zip(&slopes) {
             let (by_sd, by_means) = slopes.split_last().expect("a slope for the deviation");
             fantasy.pull_back(point, moments, by_means, *by_sd, &mut gradient);

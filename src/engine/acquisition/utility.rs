@@ -34,11 +34,17 @@ impl Utility {
             Self::Optimism { floor, deviations } => {
                 // Improvement under a tiny deviation is a smooth max(·, 0).
                 let smooth = log_improvement(floor, mean - deviations * sd, 1e-2);
-                LogValue { by_sd: -deviations * smooth.by_mean, ..smooth }
+                LogValue {
+                    by_sd: -deviations * smooth.by_mean,
+                    ..smooth
+                }
             }
             Self::Indifferent => LogValue::default(),
         };
-        Gain { value: single.value, slopes: [(single.by_mean, single.by_sd); MAX_OBJECTIVES] }
+        Gain {
+            value: single.value,
+            slopes: [(single.by_mean, single.by_sd); MAX_OBJECTIVES],
+        }
     }
 }
 
@@ -46,11 +52,23 @@ impl Utility {
 /// independent, so the expectation of each factor is a difference of two expected improvements.
 fn hypervolume_gain(cells: &Cells, moments: &[(f64, f64)]) -> Gain {
     let table = |(edges, &(mean, sd)): (&Vec<f64>, &(f64, f64))| -> Vec<LogValue> {
-        [LogValue::ZERO].into_iter().chain(edges[1..].iter().map(|&edge| log_improvement(edge, mean, sd))).collect()
+        [LogValue::ZERO]
+            .into_iter()
+            .chain(
+                edges[1..]
+                    .iter()
+                    .map(|&edge| log_improvement(edge, mean, sd)),
+            )
+            .collect()
     };
     let tables: Vec<_> = cells.edges.iter().zip(moments).map(table).collect();
-    let ceiling =
-        |cell: &[(usize, usize)]| tables.iter().zip(cell).map(|(table, side)| table[side.1].value).sum::<f64>();
+    let ceiling = |cell: &[(usize, usize)]| {
+        tables
+            .iter()
+            .zip(cell)
+            .map(|(table, side)| table[side.1].value)
+            .sum::<f64>()
+    };
     let top = cells.boxes().map(ceiling).fold(f64::MIN, f64::max);
     let (mut total, mut gain) = (f64::MIN_POSITIVE, Gain::default());
     // A box's ceiling is at most the whole gain, so those far below the highest add nothing.
@@ -62,8 +80,16 @@ fn hypervolume_gain(cells: &Cells, moments: &[(f64, f64)]) -> Gain {
         let share = (factors.iter().map(|factor| factor.value).sum::<f64>() - top).exp();
         total += share;
         for (slope, factor) in gain.slopes.iter_mut().zip(factors) {
-            *slope = (slope.0 + share * factor.by_mean, slope.1 + share * factor.by_sd);
+            *slope = (
+                slope.0 + share * factor.by_mean,
+                slope.1 + share * factor.by_sd,
+            );
         }
     }
-    Gain { value: top + total.ln(), slopes: gain.slopes.map(|(by_mean, by_sd)| (by_mean / total, by_sd / total)) }
+    Gain {
+        value: top + total.ln(),
+        slopes: gain
+            .slopes
+            .map(|(by_mean, by_sd)| (by_mean / total, by_sd / total)),
+    }
 }

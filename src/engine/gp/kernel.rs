@@ -68,7 +68,10 @@ pub struct Pairs {
 
 impl Pairs {
     fn new(shape: &Shape, count: usize) -> Self {
-        Self { squares: Matrix::zeros(count, shape.dimensions()), bases: Matrix::zeros(count, shape.weights()) }
+        Self {
+            squares: Matrix::zeros(count, shape.dimensions()),
+            bases: Matrix::zeros(count, shape.weights()),
+        }
     }
 
     /// The lower triangle of all pairs, packed column by column.
@@ -76,7 +79,14 @@ impl Pairs {
         let size = inputs.nrows();
         let (mut pairs, mut offset) = (Self::new(shape, size * (size + 1) / 2), 0);
         for index in 0..size {
-            fill(&mut pairs, offset, shape, inputs, index..size, &row(inputs, index));
+            fill(
+                &mut pairs,
+                offset,
+                shape,
+                inputs,
+                index..size,
+                &row(inputs, index),
+            );
             offset += size - index;
         }
         pairs
@@ -99,12 +109,18 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn lengthscales(&self) -> Vec<f64> {
-        self.inverse_squares.iter().map(|weight| weight.powf(-0.5)).collect()
+        self.inverse_squares
+            .iter()
+            .map(|weight| weight.powf(-0.5))
+            .collect()
     }
 
     /// The covariance of each pair, and its derivative by the scaled squared distance.
     pub fn evaluate(&self, pairs: &Pairs) -> (Vec<f64>, Vec<f64>) {
-        let (mut values, mut slopes) = (vec![0.0; pairs.squares.nrows()], vec![0.0; pairs.squares.nrows()]);
+        let (mut values, mut slopes) = (
+            vec![0.0; pairs.squares.nrows()],
+            vec![0.0; pairs.squares.nrows()],
+        );
         evaluate(self, pairs, &mut values, &mut slopes);
         (values, slopes)
     }
@@ -115,18 +131,30 @@ impl Kernel {
     }
 
     pub fn lower_triangle(&self, inputs: &Matrix) -> Matrix {
-        let points: Vec<Point> = (0..inputs.nrows()).map(|index| row(inputs, index)).collect();
+        let points: Vec<Point> = (0..inputs.nrows())
+            .map(|index| row(inputs, index))
+            .collect();
         self.columns(inputs, &points, |index| index)
     }
 
-    fn columns(&self, inputs: &Matrix, points: &[Point], first_row: impl Fn(usize) -> usize) -> Matrix {
+    fn columns(
+        &self,
+        inputs: &Matrix,
+        points: &[Point],
+        first_row: impl Fn(usize) -> usize,
+    ) -> Matrix {
         let size = inputs.nrows();
         let (mut pairs, mut slopes) = (Pairs::new(&self.shape, size), vec![0.0; size]);
         let mut covariance = Matrix::zeros(size, points.len());
         for (index, point) in points.iter().enumerate() {
             let from = first_row(index);
             fill(&mut pairs, 0, &self.shape, inputs, from..size, point);
-            evaluate(self, &pairs, &mut column_mut(&mut covariance, index)[from..], &mut slopes[from..]);
+            evaluate(
+                self,
+                &pairs,
+                &mut column_mut(&mut covariance, index)[from..],
+                &mut slopes[from..],
+            );
         }
         covariance
     }
@@ -134,8 +162,13 @@ impl Kernel {
     /// k(point, point)
     pub fn variance(&self, point: &[f64]) -> f64 {
         let (trend, additive) = self.weights.split_at(usize::from(self.shape.terms.trend));
-        let ordered = point.iter().zip(&self.shape.unordered).filter(|(_, unordered)| !**unordered);
-        let trend = trend.first().map_or(0.0, |weight| weight * ordered.map(|(&x, _)| trend_term(x, x)).sum::<f64>());
+        let ordered = point
+            .iter()
+            .zip(&self.shape.unordered)
+            .filter(|(_, unordered)| !**unordered);
+        let trend = trend.first().map_or(0.0, |weight| {
+            weight * ordered.map(|(&x, _)| trend_term(x, x)).sum::<f64>()
+        });
         self.signal + self.shape.constant + trend + additive.iter().sum::<f64>()
     }
 
@@ -143,19 +176,43 @@ impl Kernel {
     pub fn pull_back(&self, inputs: &Matrix, point: &[f64], weights: &[f64], gradient: &mut [f64]) {
         let mut pairs = Pairs::new(&self.shape, inputs.nrows());
         fill(&mut pairs, 0, &self.shape, inputs, 0..inputs.nrows(), point);
-        pull_back(self, inputs, point, &self.evaluate(&pairs).1, weights, gradient);
+        pull_back(
+            self,
+            inputs,
+            point,
+            &self.evaluate(&pairs).1,
+            weights,
+            gradient,
+        );
     }
 
     /// Adds `weight` times the gradient of k(point, point), which only the trend makes vary.
     pub fn pull_back_variance(&self, point: &[f64], weight: f64, gradient: &mut [f64]) {
         if self.shape.terms.trend {
-            self.pull_back(&rows(&[point], point.len()), point, &[2.0 * weight], gradient);
+            self.pull_back(
+                &rows(&[point], point.len()),
+                point,
+                &[2.0 * weight],
+                gradient,
+            );
         }
     }
 
     /// The gradient by θ of Σ weights · covariance over the pairs, plus `by_noise` · noise.
-    pub fn by_theta(&self, pairs: &Pairs, evaluated: (Vec<f64>, Vec<f64>), weights: &[f64], by_noise: f64) -> Vec<f64> {
-        by_theta(self, pairs, evaluated, weights, by_noise * (self.noise - NOISE_FLOOR))
+    pub fn by_theta(
+        &self,
+        pairs: &Pairs,
+        evaluated: (Vec<f64>, Vec<f64>),
+        weights: &[f64],
+        by_noise: f64,
+    ) -> Vec<f64> {
+        by_theta(
+            self,
+            pairs,
+            evaluated,
+            weights,
+            by_noise * (self.noise - NOISE_FLOOR),
+        )
     }
 }
 
@@ -177,7 +234,10 @@ fn trend_term(x: f64, other: f64) -> f64 {
 fn matern52(square: f64) -> (f64, f64) {
     let distance = (5.0 * square).sqrt();
     let falloff = decay(-distance);
-    ((1.0 + distance + square * (5.0 / 3.0)) * falloff, (-5.0 / 6.0) * (1.0 + distance) * falloff)
+    (
+        (1.0 + distance + square * (5.0 / 3.0)) * falloff,
+        (-5.0 / 6.0) * (1.0 + distance) * falloff,
+    )
 }
 
 #[inline(always)]
@@ -195,7 +255,14 @@ fn squared_exponential(square: f64) -> (f64, f64) {
 
 /// Describes the pairs of `point` with some rows of `inputs`, from `offset` on.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2+fma"))]
-fn fill(pairs: &mut Pairs, offset: usize, shape: &Shape, inputs: &Matrix, rows: Range<usize>, point: &[f64]) {
+fn fill(
+    pairs: &mut Pairs,
+    offset: usize,
+    shape: &Shape,
+    inputs: &Matrix,
+    rows: Range<usize>,
+    point: &[f64],
+) {
     let span = offset..offset + rows.len();
     if shape.terms.trend {
         column_mut(&mut pairs.bases, 0)[span.clone()].fill(0.0);
@@ -204,20 +271,35 @@ fn fill(pairs: &mut Pairs, offset: usize, shape: &Shape, inputs: &Matrix, rows: 
         let others = &column(inputs, axis)[rows.clone()];
         let squares = &mut column_mut(&mut pairs.squares, axis)[span.clone()];
         if let Some(distances) = &shape.distances[axis] {
-            let level =
-                |unit: f64| ((unit * (distances.nrows() - 1) as f64).round() as usize).min(distances.nrows() - 1);
-            update(squares, others, |_, other| distances[(level(other), level(x))]);
+            let level = |unit: f64| {
+                ((unit * (distances.nrows() - 1) as f64).round() as usize)
+                    .min(distances.nrows() - 1)
+            };
+            update(squares, others, |_, other| {
+                distances[(level(other), level(x))]
+            });
         } else if shape.unordered[axis] {
-            update(squares, others, |_, other| if other == x { 0.0 } else { 1.0 });
+            update(
+                squares,
+                others,
+                |_, other| if other == x { 0.0 } else { 1.0 },
+            );
         } else {
             update(squares, others, |_, other| (x - other) * (x - other));
         }
         if shape.terms.trend && !shape.unordered[axis] {
-            update(&mut column_mut(&mut pairs.bases, 0)[span.clone()], others, |sum, other| sum + trend_term(x, other));
+            update(
+                &mut column_mut(&mut pairs.bases, 0)[span.clone()],
+                others,
+                |sum, other| sum + trend_term(x, other),
+            );
         }
         if shape.terms.additive {
-            let base = &mut column_mut(&mut pairs.bases, usize::from(shape.terms.trend) + axis)[span.clone()];
-            update(base, squares, |_, square| matern52(ADDITIVE_WEIGHT * square).0);
+            let base = &mut column_mut(&mut pairs.bases, usize::from(shape.terms.trend) + axis)
+                [span.clone()];
+            update(base, squares, |_, square| {
+                matern52(ADDITIVE_WEIGHT * square).0
+            });
         }
     }
 }
@@ -226,15 +308,25 @@ fn fill(pairs: &mut Pairs, offset: usize, shape: &Shape, inputs: &Matrix, rows: 
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2+fma"))]
 fn evaluate(kernel: &Kernel, pairs: &Pairs, values: &mut [f64], slopes: &mut [f64]) {
     #[inline(always)]
-    fn correlate(kernel: &Kernel, values: &mut [f64], slopes: &mut [f64], profile: impl Fn(f64) -> (f64, f64)) {
+    fn correlate(
+        kernel: &Kernel,
+        values: &mut [f64],
+        slopes: &mut [f64],
+        profile: impl Fn(f64) -> (f64, f64),
+    ) {
         for (value, slope) in values.iter_mut().zip(slopes) {
             let (correlation, derivative) = profile(*value);
-            (*value, *slope) = (kernel.signal * correlation + kernel.shape.constant, kernel.signal * derivative);
+            (*value, *slope) = (
+                kernel.signal * correlation + kernel.shape.constant,
+                kernel.signal * derivative,
+            );
         }
     }
     values.fill(0.0);
     for (axis, &weight) in kernel.inverse_squares.iter().enumerate() {
-        update(values, column(&pairs.squares, axis), |sum, square| sum + weight * square);
+        update(values, column(&pairs.squares, axis), |sum, square| {
+            sum + weight * square
+        });
     }
     match kernel.shape.profile {
         Profile::Matern32 => correlate(kernel, values, slopes, matern32),
@@ -242,18 +334,35 @@ fn evaluate(kernel: &Kernel, pairs: &Pairs, values: &mut [f64], slopes: &mut [f6
         Profile::SquaredExponential => correlate(kernel, values, slopes, squared_exponential),
     }
     for (term, &weight) in kernel.weights.iter().enumerate() {
-        update(values, column(&pairs.bases, term), |sum, base| sum + weight * base);
+        update(values, column(&pairs.bases, term), |sum, base| {
+            sum + weight * base
+        });
     }
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2+fma"))]
-fn pull_back(kernel: &Kernel, inputs: &Matrix, point: &[f64], slopes: &[f64], weights: &[f64], gradient: &mut [f64]) {
-    let Shape { unordered, terms, .. } = &kernel.shape;
+fn pull_back(
+    kernel: &Kernel,
+    inputs: &Matrix,
+    point: &[f64],
+    slopes: &[f64],
+    weights: &[f64],
+    gradient: &mut [f64],
+) {
+    let Shape {
+        unordered, terms, ..
+    } = &kernel.shape;
     let mut derivatives = vec![0.0; weights.len()];
-    for (axis, &x) in point.iter().enumerate().filter(|(axis, _)| !unordered[*axis]) {
+    for (axis, &x) in point
+        .iter()
+        .enumerate()
+        .filter(|(axis, _)| !unordered[*axis])
+    {
         let (others, scale) = (column(inputs, axis), 2.0 * kernel.inverse_squares[axis]);
         derivatives.copy_from_slice(slopes);
-        update(&mut derivatives, others, |slope, other| scale * slope * (x - other));
+        update(&mut derivatives, others, |slope, other| {
+            scale * slope * (x - other)
+        });
         if terms.trend {
             let (weight, bend) = (2.0 * kernel.weights[0], 3.0 * legendre(x).0);
             update(&mut derivatives, others, |sum, other| {
@@ -263,14 +372,22 @@ fn pull_back(kernel: &Kernel, inputs: &Matrix, point: &[f64], slopes: &[f64], we
         if terms.additive {
             let weight = 2.0 * ADDITIVE_WEIGHT * kernel.weights[usize::from(terms.trend) + axis];
             let slope = |gap: f64| weight * gap * matern52(ADDITIVE_WEIGHT * gap * gap).1;
-            update(&mut derivatives, others, |sum, other| sum + slope(x - other));
+            update(&mut derivatives, others, |sum, other| {
+                sum + slope(x - other)
+            });
         }
         gradient[axis] += dot(&derivatives, weights);
     }
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2+fma"))]
-fn by_theta(kernel: &Kernel, pairs: &Pairs, evaluated: (Vec<f64>, Vec<f64>), weights: &[f64], noise: f64) -> Vec<f64> {
+fn by_theta(
+    kernel: &Kernel,
+    pairs: &Pairs,
+    evaluated: (Vec<f64>, Vec<f64>),
+    weights: &[f64],
+    noise: f64,
+) -> Vec<f64> {
     let (mut values, mut slopes) = evaluated;
     update(&mut slopes, weights, |slope, weight| slope * weight);
     let mut gradient = Vec::with_capacity(kernel.inverse_squares.len() + 2 + kernel.weights.len());
@@ -278,7 +395,9 @@ fn by_theta(kernel: &Kernel, pairs: &Pairs, evaluated: (Vec<f64>, Vec<f64>), wei
         gradient.push(-2.0 * weight * dot(column(&pairs.squares, axis), &slopes));
     }
     // The stationary term is what remains of the covariance without the others.
-    values.iter_mut().for_each(|value| *value -= kernel.shape.constant);
+    values
+        .iter_mut()
+        .for_each(|value| *value -= kernel.shape.constant);
     let signal = gradient.len();
     gradient.extend([dot(&values, weights), noise]);
     for (term, weight) in kernel.weights.iter().enumerate() {

@@ -39,7 +39,10 @@ pub struct Targets {
 
 impl Targets {
     pub fn new(values: Vec<f64>) -> Self {
-        Self { known_noise: vec![0.0; values.len()], values }
+        Self {
+            known_noise: vec![0.0; values.len()],
+            values,
+        }
     }
 }
 
@@ -60,8 +63,17 @@ impl Gp {
             }
             covariance
         })?;
-        let alpha = factor.solve_transposed(factor.solve(vector(&targets.values))).data.into();
-        Ok(Self { kernel, inputs, targets, factor, alpha })
+        let alpha = factor
+            .solve_transposed(factor.solve(vector(&targets.values)))
+            .data
+            .into();
+        Ok(Self {
+            kernel,
+            inputs,
+            targets,
+            factor,
+            alpha,
+        })
     }
 
     pub fn targets(&self) -> &[f64] {
@@ -78,7 +90,9 @@ impl Gp {
     }
 
     fn means_from(&self, covariance: &Matrix) -> Vec<f64> {
-        (0..covariance.ncols()).map(|index| dot(column(covariance, index), &self.alpha)).collect()
+        (0..covariance.ncols())
+            .map(|index| dot(column(covariance, index), &self.alpha))
+            .collect()
     }
 
     /// The posterior mean and variance of the function, without the noise of a measurement.
@@ -88,7 +102,10 @@ impl Gp {
         let whitened = self.factor.solve(covariance);
         let moments = |(index, mean): (usize, f64)| {
             let v = column(&whitened, index);
-            (mean, (self.kernel.variance(&points[index]) - dot(v, v)).max(MIN_VARIANCE))
+            (
+                mean,
+                (self.kernel.variance(&points[index]) - dot(v, v)).max(MIN_VARIANCE),
+            )
         };
         means.into_iter().enumerate().map(moments).collect()
     }

@@ -18,12 +18,21 @@ impl<'a> Penalized<'a> {
     pub fn new(score: &'a dyn Score, space: &Space, weight: f64, best: Option<&Point>) -> Self {
         let whole = Region::whole(space);
         let of_axis = |axis: usize| {
-            let is_smooth =
-                !space.parameter(axis).is_unordered() && whole.count(axis).is_none_or(|count| count > COARSE);
+            let is_smooth = !space.parameter(axis).is_unordered()
+                && whole.count(axis).is_none_or(|count| count > COARSE);
             let lean = best.map_or(0.0, |best| 2.0 * best[axis] - 1.0);
-            [-lean, lean].map(|towards| if is_smooth { weight * (1.0 - towards.clamp(0.0, 1.0).powi(2)) } else { 0.0 })
+            [-lean, lean].map(|towards| {
+                if is_smooth {
+                    weight * (1.0 - towards.clamp(0.0, 1.0).powi(2))
+                } else {
+                    0.0
+                }
+            })
         };
-        Self { score, weights: (0..space.dimensions()).map(of_axis).collect() }
+        Self {
+            score,
+            weights: (0..space.dimensions()).map(of_axis).collect(),
+        }
     }
 
     /// Each axis's penalty, and its slope.
@@ -39,7 +48,12 @@ impl<'a> Penalized<'a> {
 impl Score for Penalized<'_> {
     fn values(&self, points: &[Point]) -> Vec<f64> {
         let penalty = |point: &Point| self.terms(point).map(|term| term.0).sum::<f64>();
-        self.score.values(points).into_iter().zip(points).map(|(value, point)| value - penalty(point)).collect()
+        self.score
+            .values(points)
+            .into_iter()
+            .zip(points)
+            .map(|(value, point)| value - penalty(point))
+            .collect()
     }
 
     fn gradient(&self, point: &[f64]) -> (f64, Vec<f64>) {

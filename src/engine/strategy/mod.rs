@@ -47,15 +47,31 @@ struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     fn global(task: &'a Task, region: &'a Region) -> Self {
-        Self { region: Cow::Borrowed(region), rivals: Cow::Borrowed(task), edges: 0.0 }
+        Self {
+            region: Cow::Borrowed(region),
+            rivals: Cow::Borrowed(task),
+            edges: 0.0,
+        }
     }
 
-    fn search(&self, surrogate: &Surrogate, taken: &Taken, rng: &mut Generator) -> Result<Option<(Point, f64)>> {
+    fn search(
+        &self,
+        surrogate: &Surrogate,
+        taken: &Taken,
+        rng: &mut Generator,
+    ) -> Result<Option<(Point, f64)>> {
         let task = &*self.rivals;
         let acquisition = Acquisition::new(task, surrogate, task.settings.acqf(&task.objectives))?;
-        let score = edges::Penalized::new(&acquisition, &task.space, self.edges, acquisition.anchors.first());
+        let score = edges::Penalized::new(
+            &acquisition,
+            &task.space,
+            self.edges,
+            acquisition.anchors.first(),
+        );
         let found = Search::new(&self.region, taken).maximize(&score, &acquisition.anchors, rng);
-        let value = |point: &Point| acquisition.reported(acquisition.values(std::slice::from_ref(point))[0]);
+        let value = |point: &Point| {
+            acquisition.reported(acquisition.values(std::slice::from_ref(point))[0])
+        };
         Ok(found.map(|(point, _)| (point.clone(), value(&point))))
     }
 }
@@ -68,20 +84,29 @@ pub fn propose(mut task: Task, region: &Region, count: usize, fitter: Fitter) ->
     let mut narrowed = Cow::Borrowed(region);
     while points.len() < count {
         let region = &*narrowed;
-        let (search, rng) = (Search::new(region, &taken), &mut generator(task.seed, task.ordinal));
+        let (search, rng) = (
+            Search::new(region, &taken),
+            &mut generator(task.seed, task.ordinal),
+        );
         let drawn = |method, point: Option<Point>| point.map(|point| (point, method, None));
         let (strategy, acqf) = (task.settings.strategy, task.settings.acqf(&task.objectives));
         let chosen = match (strategy, task.best()) {
-            _ if acqf == Acqf::Sobol => drawn("sobol", search.first(design::sobol(&task, region), rng)),
+            _ if acqf == Acqf::Sobol => {
+                drawn("sobol", search.first(design::sobol(&task, region), rng))
+            }
             (Strategy::Random, _) => drawn("random", search.first(std::iter::empty(), rng)),
             (Strategy::Local, Some(best)) => {
-                let steps: Vec<Point> = (0..32).filter_map(|_| search.perturbed(&best.point, rng)).collect();
+                let steps: Vec<Point> = (0..32)
+                    .filter_map(|_| search.perturbed(&best.point, rng))
+                    .collect();
                 drawn("local", search.first(steps.into_iter(), rng))
             }
             (Strategy::Auto, _) if !is_ready(&task, auto::design_size(&task)) => {
                 drawn("sobol", search.first(design::short(&task, region), rng))
             }
-            (Strategy::Sobol | Strategy::Local, _) => drawn("sobol", search.first(design::sobol(&task, region), rng)),
+            (Strategy::Sobol | Strategy::Local, _) => {
+                drawn("sobol", search.first(design::sobol(&task, region), rng))
+            }
             (Strategy::Gp | Strategy::Turbo, _)
                 if !is_ready(&task, design::usual_size(&task)) || turbo::is_restarting(&task) =>
             {
@@ -105,11 +130,25 @@ pub fn propose(mut task: Task, region: &Region, count: usize, fitter: Fitter) ->
                 found.map(|(point, value)| (point, acqf.name(), Some(value)))
             }
         };
-        let Some((point, method, value)) = chosen else { break };
-        let expected = surrogate.as_ref().map(|surrogate| surrogate.models[0].expectation(&point));
-        points.push(Proposal { config: region.decode(&point), method, value, expected });
+        let Some((point, method, value)) = chosen else {
+            break;
+        };
+        let expected = surrogate
+            .as_ref()
+            .map(|surrogate| surrogate.models[0].expectation(&point));
+        points.push(Proposal {
+            config: region.decode(&point),
+            method,
+            value,
+            expected,
+        });
         if points.len() == 1 && !task.shared.is_empty() {
-            let pin = |&axis: &usize| (task.space.name(axis).clone(), points[0].config[task.space.name(axis)].clone());
+            let pin = |&axis: &usize| {
+                (
+                    task.space.name(axis).clone(),
+                    points[0].config[task.space.name(axis)].clone(),
+                )
+            };
             narrowed = Cow::Owned(region.pinned(&task.shared.iter().map(pin).collect())?);
         }
         taken.insert(&point);
@@ -117,13 +156,23 @@ pub fn propose(mut task: Task, region: &Region, count: usize, fitter: Fitter) ->
         task.ordinal += 1;
         task.spent += 1;
     }
-    Ok(Proposals { points, fits: surrogate.map(|surrogate| surrogate.fits).filter(|fits| *fits != task.fits) })
+    Ok(Proposals {
+        points,
+        fits: surrogate
+            .map(|surrogate| surrogate.fits)
+            .filter(|fits| *fits != task.fits),
+    })
 }
 
 /// Whether the initial design is over, and the results differ enough to learn from.
 fn is_ready(task: &Task, design: usize) -> bool {
     let varies = |(metric, _): &(&str, f64)| {
-        let (low, high) = span(&task.measurements(metric).map(|(_, value)| value).collect::<Vec<_>>());
+        let (low, high) = span(
+            &task
+                .measurements(metric)
+                .map(|(_, value)| value)
+                .collect::<Vec<_>>(),
+        );
         low < high
     };
     task.tried().count() >= design && task.results() >= 3 && task.modelled().iter().any(varies)

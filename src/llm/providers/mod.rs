@@ -68,12 +68,17 @@ pub struct Completion {
     pub usage: Usage,
 }
 
-const CUT_OFF: &str = "Your reply was cut off at the length limit, and none of it was used. Be briefer.";
-const REFUSED: &str = "Your reply was a refusal. This is routine optimization within limits that a person set.";
+const CUT_OFF: &str =
+    "Your reply was cut off at the length limit, and none of it was used. Be briefer.";
+const REFUSED: &str =
+    "Your reply was a refusal. This is routine optimization within limits that a person set.";
 
 impl Completion {
     pub fn message(&self) -> Message {
-        Message::Assistant { raw: self.raw.clone(), calls: self.calls.clone() }
+        Message::Assistant {
+            raw: self.raw.clone(),
+            calls: self.calls.clone(),
+        }
     }
 }
 
@@ -107,8 +112,13 @@ pub struct Provider {
 impl Provider {
     pub fn new(settings: &AgentSettings) -> Result<Self> {
         let read = |name: &str| {
-            let key = std::env::var(name).ok().map(|key| key.trim().to_string()).filter(|key| !key.is_empty());
-            key.with_context(|| format!("the API key is missing; set the environment variable {name}"))
+            let key = std::env::var(name)
+                .ok()
+                .map(|key| key.trim().to_string())
+                .filter(|key| !key.is_empty());
+            key.with_context(|| {
+                format!("the API key is missing; set the environment variable {name}")
+            })
         };
         Ok(Self {
             key: settings.key_variable().map(read).transpose()?,
@@ -141,7 +151,11 @@ impl Provider {
     pub fn complete(&self, prompt: &Prompt, deadline: Instant) -> Result<Completion, Fault> {
         let began = Instant::now();
         let is_anthropic = self.settings.provider == ProviderKind::Anthropic;
-        let request = if is_anthropic { anthropic::request } else { openai::request };
+        let request = if is_anthropic {
+            anthropic::request
+        } else {
+            openai::request
+        };
         let (url, body) = request(&self.settings, prompt);
         let mut tries = 1;
         let reply = loop {
@@ -156,7 +170,8 @@ impl Provider {
                     std::thread::sleep(
                         pause
                             .filter(|&pause| {
-                                tries < TRIES && pause < deadline.saturating_duration_since(Instant::now())
+                                tries < TRIES
+                                    && pause < deadline.saturating_duration_since(Instant::now())
                             })
                             .ok_or(fault)?,
                     );
@@ -170,12 +185,16 @@ impl Provider {
             openai::completion
         });
         let mut completion = parsed.ok_or_else(|| {
-            Fault::Down(format!("the provider's reply is not a completion: {}", clipped(&reply, 200)))
+            Fault::Down(format!(
+                "the provider's reply is not a completion: {}",
+                clipped(&reply, 200)
+            ))
         })?;
         let usage = &mut completion.usage;
         if usage.input_tokens == 0 {
             // Some local servers count nothing, and the cap must still hold.
-            (usage.input_tokens, usage.output_tokens) = (body.to_string().len() as u64 / 3, reply.len() as u64 / 3);
+            (usage.input_tokens, usage.output_tokens) =
+                (body.to_string().len() as u64 / 3, reply.len() as u64 / 3);
         }
         let priced = |tokens: u64, price: Option<f64>| tokens as f64 * price.unwrap_or(0.0) / 1e6;
         usage.cost = priced(usage.input_tokens, self.settings.input_price)
@@ -185,45 +204,75 @@ impl Provider {
     }
 
     fn post(&self, url: &str, body: &Value, deadline: Instant) -> Result<String, (Fault, Retry)> {
-        let mut request = self.client.post(url).json(body).timeout(deadline.saturating_duration_since(Instant::now()));
+        let mut request = self
+            .client
+            .post(url)
+            .json(body)
+            .timeout(deadline.saturating_duration_since(Instant::now()));
         request = match (self.settings.provider, &self.key) {
-            (ProviderKind::Anthropic, key) => {
-                key.iter().fold(request.header("anthropic-version", "2023-06-01"), |request, key| {
-                    request.header("x-api-key", key)
-                })
-            }
-            (ProviderKind::OpenAi, key) => key.iter().fold(request, |request, key| request.bearer_auth(key)),
+            (ProviderKind::Anthropic, key) => key.iter().fold(
+                request.header("anthropic-version", "2023-06-01"),
+                |request, key| request.header("x-api-key", key),
+            ),
+            (ProviderKind::OpenAi, key) => key
+                .iter()
+                .fold(request, |request, key| request.bearer_auth(key)),
         };
-        let unreachable =
-            |error: anyhow::Error| (Fault::Down(format!("the provider does not answer: {error:#}")), Retry::Soon);
+        let unreachable = |error: anyhow::Error| {
+            (
+                Fault::Down(format!("the provider does not answer: {error:#}")),
+                Retry::Soon,
+            )
+        };
         let response = request.send().map_err(|error| unreachable(error.into()))?;
         let status = response.status();
-        let pause = response
-            .headers()
-            .get("retry-after")
-            .and_then(|seconds| Duration::try_from_secs_f64(seconds.to_str().ok()?.parse().ok()?).ok());
+        let pause = response.headers().get("retry-after").and_then(|seconds| {
+            Duration::try_from_secs_f64(seconds.to_str().ok()?.parse().ok()?).ok()
+        });
         let text = std::io::read_to_string(std::io::Read::take(response, MAX_REPLY_BYTES))
             .map_err(|error| unreachable(error.into()))?;
         // Servers quote a key that they reject. A very short one is a local server's placeholder.
-        let text = self.key.iter().filter(|key| key.len() >= 8).fold(text, |text, key| text.replace(key, "[key]"));
-        let cause = || format!("the provider answered {}: {}", status.as_u16(), clipped(text.trim(), 400));
+        let text = self
+            .key
+            .iter()
+            .filter(|key| key.len() >= 8)
+            .fold(text, |text, key| text.replace(key, "[key]"));
+        let cause = || {
+            format!(
+                "the provider answered {}: {}",
+                status.as_u16(),
+                clipped(text.trim(), 400)
+            )
+        };
         match status.as_u16() {
             200..=299 => Ok(text),
             401 | 403 => Err((
                 Fault::Refused(format!(
                     "{}; check the key in {}",
                     cause(),
-                    self.settings.key_variable().unwrap_or("`agent.api_key_env`")
+                    self.settings
+                        .key_variable()
+                        .unwrap_or("`agent.api_key_env`")
                 )),
                 Retry::Never,
             )),
-            300..=399 | 404 => {
-                Err((Fault::Refused(format!("{}; check `agent.model` and `agent.base_url`", cause())), Retry::Never))
-            }
-            429 if ["insufficient_quota", "spend"].iter().any(|sign| text.contains(sign)) => {
+            300..=399 | 404 => Err((
+                Fault::Refused(format!(
+                    "{}; check `agent.model` and `agent.base_url`",
+                    cause()
+                )),
+                Retry::Never,
+            )),
+            429 if ["insufficient_quota", "spend"]
+                .iter()
+                .any(|sign| text.contains(sign)) =>
+            {
                 Err((Fault::Down(cause()), Retry::Never))
             }
-            408 | 429 | 500.. => Err((Fault::Down(cause()), pause.map_or(Retry::Soon, Retry::After))),
+            408 | 429 | 500.. => Err((
+                Fault::Down(cause()),
+                pause.map_or(Retry::Soon, Retry::After),
+            )),
             _ => Err((Fault::Rejected(cause()), Retry::Never)),
         }
     }

@@ -21,7 +21,11 @@ pub struct Broker(AMQPUri);
 
 impl std::fmt::Display for Broker {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "the broker at {}:{}", self.0.authority.host, self.0.authority.port)
+        write!(
+            formatter,
+            "the broker at {}:{}",
+            self.0.authority.host, self.0.authority.port
+        )
     }
 }
 
@@ -46,8 +50,12 @@ impl From<lapin::Error> for Trouble {
         };
         match refusal.kind() {
             _ if refusal.get_message().as_str().contains("exclusive") => Self::Taken,
-            AMQPErrorKind::Soft(AMQPSoftError::ACCESSREFUSED | AMQPSoftError::PRECONDITIONFAILED)
-            | AMQPErrorKind::Hard(AMQPHardError::NOTALLOWED) => Self::Refused(refusal.get_message().to_string()),
+            AMQPErrorKind::Soft(
+                AMQPSoftError::ACCESSREFUSED | AMQPSoftError::PRECONDITIONFAILED,
+            )
+            | AMQPErrorKind::Hard(AMQPHardError::NOTALLOWED) => {
+                Self::Refused(refusal.get_message().to_string())
+            }
             _ => Self::Down(error.to_string()),
         }
     }
@@ -56,9 +64,12 @@ impl From<lapin::Error> for Trouble {
 impl Broker {
     /// From a URL that was written down, or else from the environment.
     pub fn new(written: Option<&str>) -> Result<Self> {
-        let url = written.map(String::from).or_else(|| std::env::var(URL_VARIABLE).ok());
-        let url =
-            url.with_context(|| format!("there is no broker; set {URL_VARIABLE} to amqp://USER:PASSWORD@HOST"))?;
+        let url = written
+            .map(String::from)
+            .or_else(|| std::env::var(URL_VARIABLE).ok());
+        let url = url.with_context(|| {
+            format!("there is no broker; set {URL_VARIABLE} to amqp://USER:PASSWORD@HOST")
+        })?;
         // The parser's own message would quote the URL.
         let malformed = |_| {
             anyhow!(
@@ -87,7 +98,8 @@ impl Broker {
     /// Connects, and makes sure that the lab's queues exist.
     pub(super) async fn connect(&self, queues: &Queues) -> Result<(Connection, Channel), Trouble> {
         let connect = async {
-            let connection = Connection::connect_uri(self.0.clone(), ConnectionProperties::default()).await?;
+            let connection =
+                Connection::connect_uri(self.0.clone(), ConnectionProperties::default()).await?;
             let channel = connection.create_channel().await?;
             let mut bounded = FieldTable::default();
             bounded.insert("x-max-length".into(), AMQPValue::LongInt(REJECTED_KEPT));
@@ -104,13 +116,27 @@ impl Broker {
 }
 
 /// Declares a durable queue, and says how many consumers it has.
-pub(super) async fn declare(channel: &Channel, queue: &str, arguments: FieldTable) -> lapin::Result<u32> {
-    let options = QueueDeclareOptions { durable: true, ..Default::default() };
-    Ok(channel.queue_declare(queue.into(), options, arguments).await?.consumer_count())
+pub(super) async fn declare(
+    channel: &Channel,
+    queue: &str,
+    arguments: FieldTable,
+) -> lapin::Result<u32> {
+    let options = QueueDeclareOptions {
+        durable: true,
+        ..Default::default()
+    };
+    Ok(channel
+        .queue_declare(queue.into(), options, arguments)
+        .await?
+        .consumer_count())
 }
 
 /// The workers that are heard within `patience`, or `None` if a campaign is listening to them.
-pub fn survey(broker: &Broker, lab: &Label, patience: Duration) -> Result<Option<BTreeSet<String>>> {
+pub fn survey(
+    broker: &Broker,
+    lab: &Label,
+    patience: Duration,
+) -> Result<Option<BTreeSet<String>>> {
     let queues = Queues(lab.clone());
     let listen = async {
         let (connection, channel) = broker.connect(&queues).await?;
@@ -119,7 +145,9 @@ pub fn survey(broker: &Broker, lab: &Label, patience: Duration) -> Result<Option
         }
         let (mut workers, began) = (BTreeSet::new(), tokio::time::Instant::now());
         while began.elapsed() < patience {
-            let Some(message) = channel.basic_get(queues.status().into(), BasicGetOptions { no_ack: true }).await?
+            let Some(message) = channel
+                .basic_get(queues.status().into(), BasicGetOptions { no_ack: true })
+                .await?
             else {
                 if !workers.is_empty() {
                     break;
@@ -128,7 +156,11 @@ pub fn survey(broker: &Broker, lab: &Label, patience: Duration) -> Result<Option
                 continue;
             };
             match wire::decode(&message.delivery.data) {
-                Ok(FromWorker { worker, state: State::Leaving, .. }) => workers.remove(&*worker),
+                Ok(FromWorker {
+                    worker,
+                    state: State::Leaving,
+                    ..
+                }) => workers.remove(&*worker),
                 Ok(FromWorker { worker, .. }) => workers.insert(worker.to_string()),
                 Err(_) => false,
             };

@@ -82,20 +82,27 @@ impl Link {
         mut close: oneshot::Receiver<()>,
     ) -> Result<()> {
         crate::platform::runtime()?.block_on(async {
-            let (mut sessions, mut told, mut pause, mut taken_since) = (0, None, Duration::ZERO, None);
+            let (mut sessions, mut told, mut pause, mut taken_since) =
+                (0, None, Duration::ZERO, None);
             loop {
                 let before = sessions;
-                let trouble = match self.session(peer, &mut locals, &mut close, &mut sessions).await {
+                let trouble = match self
+                    .session(peer, &mut locals, &mut close, &mut sessions)
+                    .await
+                {
                     Ok(()) => return Ok(()),
                     Err(Break::Peer(error)) => return Err(error),
                     Err(Break::Trouble(trouble)) => trouble,
                 };
                 // Once it has worked, any refusal may be a broker that is being set up again.
                 let cause = match trouble {
-                    Trouble::Refused(cause) if sessions == 0 => return Err(self.broker.refusal(&cause)),
+                    Trouble::Refused(cause) if sessions == 0 => {
+                        return Err(self.broker.refusal(&cause));
+                    }
                     Trouble::Taken
                         if sessions == 0
-                            && taken_since.get_or_insert_with(Instant::now).elapsed() > TAKEOVER_PATIENCE =>
+                            && taken_since.get_or_insert_with(Instant::now).elapsed()
+                                > TAKEOVER_PATIENCE =>
                     {
                         bail!("{}", self.taken)
                     }
@@ -104,14 +111,20 @@ impl Link {
                     Trouble::Refused(cause) | Trouble::Down(cause) => Some(cause),
                 };
                 if let Some(cause) = cause.filter(|_| told.replace(sessions) != Some(sessions)) {
-                    peer.handle(Happening::Unlinked(format!("waiting for {}: {cause}", self.broker)))?;
+                    peer.handle(Happening::Unlinked(format!(
+                        "waiting for {}: {cause}",
+                        self.broker
+                    )))?;
                 }
                 pause = if sessions > before {
                     Duration::ZERO
                 } else {
                     (2 * pause).clamp(Duration::from_millis(100), LONGEST_PAUSE)
                 };
-                if timeout(pause.max(Duration::from_millis(50)), &mut close).await.is_ok() {
+                if timeout(pause.max(Duration::from_millis(50)), &mut close)
+                    .await
+                    .is_ok()
+                {
                     return Ok(());
                 }
             }
@@ -150,16 +163,31 @@ impl Link {
         let mut consumers = Vec::new();
         for queue in &self.inboxes {
             declare(channel, queue, FieldTable::default()).await?;
-            let options = BasicConsumeOptions { exclusive: true, ..Default::default() };
-            let consumer =
-                channel.basic_consume(queue.as_str().into(), "".into(), options, FieldTable::default()).await?;
+            let options = BasicConsumeOptions {
+                exclusive: true,
+                ..Default::default()
+            };
+            let consumer = channel
+                .basic_consume(
+                    queue.as_str().into(),
+                    "".into(),
+                    options,
+                    FieldTable::default(),
+                )
+                .await?;
             // A consumer that ends, as when its queue is deleted, ends the session.
-            consumers
-                .push(consumer.map(move |delivery| Some((queue, delivery))).chain(futures_util::stream::iter([None])));
+            consumers.push(
+                consumer
+                    .map(move |delivery| Some((queue, delivery)))
+                    .chain(futures_util::stream::iter([None])),
+            );
         }
         *sessions += 1;
-        let (mut deliveries, mut confirms, mut ticks) =
-            (select_all(consumers), FuturesUnordered::new(), interval(self.tick));
+        let (mut deliveries, mut confirms, mut ticks) = (
+            select_all(consumers),
+            FuturesUnordered::new(),
+            interval(self.tick),
+        );
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let down = |cause: &str| Break::Trouble(Trouble::Down(cause.into()));
         let mut happening = Happening::Linked;
@@ -204,15 +232,31 @@ impl Link {
 
 async fn act(channel: &Channel, action: Action) -> lapin::Result<Option<PublisherConfirm>> {
     match action {
-        Action::Ack(tag) => channel.basic_ack(tag, Default::default()).await.map(|()| None),
-        Action::Publish { queue, body, lifetime } => {
-            let properties = BasicProperties::default().with_content_type("application/json".into());
+        Action::Ack(tag) => channel
+            .basic_ack(tag, Default::default())
+            .await
+            .map(|()| None),
+        Action::Publish {
+            queue,
+            body,
+            lifetime,
+        } => {
+            let properties =
+                BasicProperties::default().with_content_type("application/json".into());
             let properties = match lifetime {
-                Some(lifetime) => properties.with_expiration(lifetime.as_millis().to_string().into()),
+                Some(lifetime) => {
+                    properties.with_expiration(lifetime.as_millis().to_string().into())
+                }
                 None => properties.with_delivery_mode(2),
             };
-            let options = BasicPublishOptions { mandatory: true, immediate: false };
-            channel.basic_publish("".into(), queue.into(), options, &body, properties).await.map(Some)
+            let options = BasicPublishOptions {
+                mandatory: true,
+                immediate: false,
+            };
+            channel
+                .basic_publish("".into(), queue.into(), options, &body, properties)
+                .await
+                .map(Some)
         }
     }
 }

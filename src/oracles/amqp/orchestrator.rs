@@ -25,12 +25,20 @@ pub struct AmqpOracle {
 }
 
 impl AmqpOracle {
-    pub fn start(broker: Broker, settings: &AmqpSettings, study: &Study, reporter: Reporter) -> Self {
+    pub fn start(
+        broker: Broker,
+        settings: &AmqpSettings,
+        study: &Study,
+        reporter: Reporter,
+    ) -> Self {
         let queues = Queues(settings.lab.clone());
         let link = Link {
             broker,
             inboxes: vec![queues.results(), queues.status()],
-            taken: format!("another campaign is using lab `{}`; stop it, or choose another `oracle.lab`", settings.lab),
+            taken: format!(
+                "another campaign is using lab `{}`; stop it, or choose another `oracle.lab`",
+                settings.lab
+            ),
             queues: queues.clone(),
             tick: Duration::from_secs(3600),
         };
@@ -53,7 +61,10 @@ impl AmqpOracle {
                 reporter(Report::Broken(cause));
             }
         });
-        Self { orders, thread: Some((close, thread)) }
+        Self {
+            orders,
+            thread: Some((close, thread)),
+        }
     }
 }
 
@@ -116,15 +127,25 @@ impl Orchestrator {
         let (job, mut actions) = (order.job(), Vec::new());
         let directive = match &order {
             Order::Offer(_) => {
-                self.attempts.insert(job.attempt.clone(), (job.trial, job.slot.clone()));
+                self.attempts
+                    .insert(job.attempt.clone(), (job.trial, job.slot.clone()));
                 let timeout_seconds = self.timeout.map(|timeout| timeout.as_secs_f64());
-                Directive::Offer { config: job.config.clone(), confirmed: job.confirmed, timeout_seconds }
+                Directive::Offer {
+                    config: job.config.clone(),
+                    confirmed: job.confirmed,
+                    timeout_seconds,
+                }
             }
-            Order::Start(_) => Directive::Start { token: self.tokens.get(&job.attempt).cloned().unwrap_or_default() },
+            Order::Start(_) => Directive::Start {
+                token: self.tokens.get(&job.attempt).cloned().unwrap_or_default(),
+            },
             Order::Abort(_) => Directive::Abort,
             Order::Stored(_) => {
                 self.tokens.remove(&job.attempt);
-                let stored = self.unacked.iter().position(|(attempt, _)| *attempt == job.attempt);
+                let stored = self
+                    .unacked
+                    .iter()
+                    .position(|(attempt, _)| *attempt == job.attempt);
                 actions.extend(stored.map(|index| Action::Ack(self.unacked.remove(index).1)));
                 Directive::Stored
             }
@@ -134,18 +155,35 @@ impl Orchestrator {
     }
 
     fn receive(&mut self, delivery: Delivery) -> Vec<Action> {
-        let FromWorker { worker, group, state } = match wire::decode(&delivery.body) {
+        let FromWorker {
+            worker,
+            group,
+            state,
+        } = match wire::decode(&delivery.body) {
             Ok(message) => message,
             Err(error) => return self.set_aside(delivery, format!("{error:#}"), None),
         };
-        (self.reporter)(Report::Grouped { slot: worker.to_string(), group: group.map(Into::into).unwrap_or_default() });
+        (self.reporter)(Report::Grouped {
+            slot: worker.to_string(),
+            group: group.map(Into::into).unwrap_or_default(),
+        });
         let report = match state {
-            State::Idle => Report::Idle { slot: worker.into() },
-            State::Leaving => Report::Left { slot: worker.into() },
-            State::Ready { ref ticket, .. } | State::Running { ref ticket, .. } | State::Ended { ref ticket, .. }
+            State::Idle => Report::Idle {
+                slot: worker.into(),
+            },
+            State::Leaving => Report::Left {
+                slot: worker.into(),
+            },
+            State::Ready { ref ticket, .. }
+            | State::Running { ref ticket, .. }
+            | State::Ended { ref ticket, .. }
                 if !self.is_ours(&worker, ticket) =>
             {
-                let Ticket { study, trial, attempt } = ticket;
+                let Ticket {
+                    study,
+                    trial,
+                    attempt,
+                } = ticket;
                 let reason = format!(
                     "worker {worker} speaks of attempt {attempt} at trial {trial} of study {study}, which this study did not give it"
                 );
@@ -158,16 +196,30 @@ impl Orchestrator {
                 let reply = reply.map(|reply| self.direct(&worker, ticket.clone(), reply));
                 return self.set_aside(delivery, reason, reply);
             }
-            State::Ready { ticket: Ticket { trial, attempt, .. }, token } => {
+            State::Ready {
+                ticket: Ticket { trial, attempt, .. },
+                token,
+            } => {
                 self.tokens.insert(attempt.to_string(), token);
-                Report::Ready { trial, attempt: attempt.into() }
+                Report::Ready {
+                    trial,
+                    attempt: attempt.into(),
+                }
             }
-            State::Running { ticket, progress } => {
-                Report::Running { trial: ticket.trial, attempt: ticket.attempt.into(), queued: false, progress }
-            }
+            State::Running { ticket, progress } => Report::Running {
+                trial: ticket.trial,
+                attempt: ticket.attempt.into(),
+                queued: false,
+                progress,
+            },
             State::Ended { ticket, outcome } => {
-                self.unacked.push((ticket.attempt.to_string(), delivery.tag));
-                (self.reporter)(Report::Ended { trial: ticket.trial, attempt: ticket.attempt.into(), outcome });
+                self.unacked
+                    .push((ticket.attempt.to_string(), delivery.tag));
+                (self.reporter)(Report::Ended {
+                    trial: ticket.trial,
+                    attempt: ticket.attempt.into(),
+                    outcome,
+                });
                 return Vec::new();
             }
         };
@@ -177,14 +229,25 @@ impl Orchestrator {
 
     fn is_ours(&self, worker: &str, ticket: &Ticket) -> bool {
         *ticket.study == self.study
-            && self.attempts.get(&*ticket.attempt).is_some_and(|(trial, slot)| *trial == ticket.trial && slot == worker)
+            && self
+                .attempts
+                .get(&*ticket.attempt)
+                .is_some_and(|(trial, slot)| *trial == ticket.trial && slot == worker)
     }
 
-    fn set_aside(&mut self, mut delivery: Delivery, reason: String, reply: Option<Action>) -> Vec<Action> {
+    fn set_aside(
+        &mut self,
+        mut delivery: Delivery,
+        reason: String,
+        reply: Option<Action>,
+    ) -> Vec<Action> {
         let reason: String = reason.chars().take(400).collect();
         let is_news = self.noted.len() < MAX_NOTES && self.noted.insert(reason.clone());
         if is_news {
-            (self.reporter)(Report::Note(format!("set a message aside in {}: {reason}", self.queues.rejected())));
+            (self.reporter)(Report::Note(format!(
+                "set a message aside in {}: {reason}",
+                self.queues.rejected()
+            )));
         }
         delivery.body.truncate(REJECTED_BYTES);
         let is_worth_keeping = is_news || delivery.queue == self.queues.results();
@@ -193,6 +256,9 @@ impl Orchestrator {
             body: delivery.body,
             lifetime: None,
         });
-        copy.into_iter().chain([Action::Ack(delivery.tag)]).chain(reply).collect()
+        copy.into_iter()
+            .chain([Action::Ack(delivery.tag)])
+            .chain(reply)
+            .collect()
     }
 }

@@ -44,7 +44,11 @@ pub struct Ticket {
 
 impl Ticket {
     pub fn of(job: &Job) -> Result<Self> {
-        Ok(Self { study: job.study.parse()?, trial: job.trial, attempt: job.attempt.parse()? })
+        Ok(Self {
+            study: job.study.parse()?,
+            trial: job.trial,
+            attempt: job.attempt.parse()?,
+        })
     }
 }
 
@@ -111,7 +115,10 @@ pub fn encode(message: &impl Serialize) -> Vec<u8> {
 }
 
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    ensure!(body.len() <= MAX_BYTES, "it is larger than the limit of 2 MiB");
+    ensure!(
+        body.len() <= MAX_BYTES,
+        "it is larger than the limit of 2 MiB"
+    );
     let message: Value = serde_json::from_slice(body).context("it is not JSON")?;
     ensure!(
         message["v"] == VERSION,
@@ -130,11 +137,15 @@ fn any_message_is_refused_or_survives_being_written_again() {
     ];
     crate::fuzz::mutations(&samples, |text| {
         if let Ok(message) = decode::<FromWorker>(text.as_bytes()) {
-            assert_eq!(encode(&decode::<FromWorker>(&encode(&message)).unwrap()), encode(&message));
+            assert_eq!(
+                encode(&decode::<FromWorker>(&encode(&message)).unwrap()),
+                encode(&message)
+            );
         }
         assert!(
             decode::<ToWorker>(text.as_bytes()).is_err()
-                || decode::<ToWorker>(text.as_bytes()).is_ok_and(|order| !order.ticket.attempt.contains('/'))
+                || decode::<ToWorker>(text.as_bytes())
+                    .is_ok_and(|order| !order.ticket.attempt.contains('/'))
         );
     });
 }

@@ -45,9 +45,13 @@ impl Worker {
         self.spool = std::path::absolute(&self.spool)?;
         let lock = std::fs::create_dir_all(self.spool.join("held"))
             .and_then(|()| platform::try_exclusive(&self.spool.join("lock")));
-        let lock = lock.with_context(|| format!("cannot use the spool {}", self.spool.display()))?;
+        let lock =
+            lock.with_context(|| format!("cannot use the spool {}", self.spool.display()))?;
         let _lock = lock.with_context(|| {
-            format!("another worker is using the spool {}; give each its own", self.spool.display())
+            format!(
+                "another worker is using the spool {}; give each its own",
+                self.spool.display()
+            )
         })?;
         let queues = Queues(self.lab.clone());
         let link = Link {
@@ -62,16 +66,31 @@ impl Worker {
         };
         let (reports, inbox) = mpsc::unbounded_channel();
         let runner = match &self.instrument {
-            Instrument::Command(launch) => Some(Runner::new(launch.clone(), &std::env::current_dir()?, Vec::new())?),
+            Instrument::Command(launch) => Some(Runner::new(
+                launch.clone(),
+                &std::env::current_dir()?,
+                Vec::new(),
+            )?),
             Instrument::Simulator(_) => None,
         };
         let reporter = Arc::new(move |report| drop(reports.send(report)));
-        let mut peer = Serving { worker: self, runner, queues, reporter, held: BTreeMap::new(), session: 0 };
+        let mut peer = Serving {
+            worker: self,
+            runner,
+            queues,
+            reporter,
+            held: BTreeMap::new(),
+            session: 0,
+        };
         for entry in std::fs::read_dir(peer.worker.spool.join("held"))? {
             let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "json") {
+            if path
+                .extension()
+                .is_some_and(|extension| extension == "json")
+            {
                 peer.take(
-                    wire::decode(&std::fs::read(&path)?).with_context(|| format!("{} is damaged", path.display()))?,
+                    wire::decode(&std::fs::read(&path)?)
+                        .with_context(|| format!("{} is damaged", path.display()))?,
                 )?;
             }
         }
@@ -109,23 +128,39 @@ impl Peer for Serving {
     fn handle(&mut self, happening: Happening<Report>) -> Result<Vec<Action>> {
         Ok(match happening {
             Happening::Linked => {
-                tracing::info!("{} is connected to lab {}", self.worker.name, self.worker.lab);
+                tracing::info!(
+                    "{} is connected to lab {}",
+                    self.worker.name,
+                    self.worker.lab
+                );
                 self.session = rand::random();
-                self.held.values().filter_map(|assignment| self.result(assignment)).collect()
+                self.held
+                    .values()
+                    .filter_map(|assignment| self.result(assignment))
+                    .collect()
             }
             Happening::Unlinked(cause) => {
                 tracing::warn!("{cause}");
                 Vec::new()
             }
             Happening::Tick => self.heartbeat(),
-            Happening::Closing => Vec::from_iter(self.held.is_empty().then(|| self.announce(State::Leaving))),
+            Happening::Closing => {
+                Vec::from_iter(self.held.is_empty().then(|| self.announce(State::Leaving)))
+            }
             Happening::Local(report) => self.hear(report)?,
             Happening::Delivered(delivery) => {
                 let mut actions = match wire::decode(&delivery.body) {
                     Ok(message) => self.obey(message)?,
                     Err(error) => {
-                        tracing::warn!("set a message aside in {}: {error:#}", self.queues.rejected());
-                        vec![Action::Publish { queue: self.queues.rejected(), body: delivery.body, lifetime: None }]
+                        tracing::warn!(
+                            "set a message aside in {}: {error:#}",
+                            self.queues.rejected()
+                        );
+                        vec![Action::Publish {
+                            queue: self.queues.rejected(),
+                            body: delivery.body,
+                            lifetime: None,
+                        }]
                     }
                 };
                 // An offer is in the spool by now, so no ack is held through an experiment.
@@ -139,32 +174,77 @@ impl Peer for Serving {
 impl Serving {
     /// Whether every job that it holds has released the instrument.
     fn is_free(&self) -> bool {
-        self.held.values().all(|assignment| assignment.progress.as_ref().is_some_and(|progress| progress.released))
+        self.held.values().all(|assignment| {
+            assignment
+                .progress
+                .as_ref()
+                .is_some_and(|progress| progress.released)
+        })
     }
 
     fn held_file(&self, attempt: &str) -> PathBuf {
-        self.worker.spool.join("held").join(format!("{attempt}.json"))
+        self.worker
+            .spool
+            .join("held")
+            .join(format!("{attempt}.json"))
     }
 
     fn take(&mut self, ToWorker { ticket, directive }: ToWorker) -> Result<()> {
-        let Directive::Offer { config, confirmed, timeout_seconds } = directive else { return Ok(()) };
-        let (study, attempt, slot) =
-            (ticket.study.to_string(), ticket.attempt.to_string(), self.worker.name.to_string());
-        let job = Job { study, trial: ticket.trial, attempt, slot, config, confirmed };
+        let Directive::Offer {
+            config,
+            confirmed,
+            timeout_seconds,
+        } = directive
+        else {
+            return Ok(());
+        };
+        let (study, attempt, slot) = (
+            ticket.study.to_string(),
+            ticket.attempt.to_string(),
+            self.worker.name.to_string(),
+        );
+        let job = Job {
+            study,
+            trial: ticket.trial,
+            attempt,
+            slot,
+            config,
+            confirmed,
+        };
         let reporter = self.reporter.clone();
         let mut oracle: Box<dyn Oracle> = match (&self.worker.instrument, &self.runner) {
-            (Instrument::Simulator(settings), _) => {
-                Box::new(SimulatedOracle::new(simulator(settings), settings.delay.0, 0, reporter))
-            }
+            (Instrument::Simulator(settings), _) => Box::new(SimulatedOracle::new(
+                simulator(settings),
+                settings.delay.0,
+                0,
+                reporter,
+            )),
             (_, runner) => {
-                let timeout = timeout_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).map(Span);
-                let runner = runner.clone().context("a command has a runner")?.with_timeout(timeout);
-                Box::new(CommandOracle::new(runner, &self.worker.spool.join("jobs"), reporter))
+                let timeout = timeout_seconds
+                    .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+                    .map(Span);
+                let runner = runner
+                    .clone()
+                    .context("a command has a runner")?
+                    .with_timeout(timeout);
+                Box::new(CommandOracle::new(
+                    runner,
+                    &self.worker.spool.join("jobs"),
+                    reporter,
+                ))
             }
         };
         oracle.obey(Order::Offer(job.clone()))?;
-        self.held
-            .insert(job.attempt.clone(), Assignment { ticket, job, oracle, stage: Stage::Running, progress: None });
+        self.held.insert(
+            job.attempt.clone(),
+            Assignment {
+                ticket,
+                job,
+                oracle,
+                stage: Stage::Running,
+                progress: None,
+            },
+        );
         Ok(())
     }
 
@@ -174,21 +254,46 @@ impl Serving {
         let is_free = self.is_free();
         match (self.held.get_mut(&attempt), &message.directive) {
             (None, Directive::Offer { .. }) if is_free => {
-                platform::write_durably(&file, &wire::encode(&message), true).context("cannot write to the spool")?;
+                platform::write_durably(&file, &wire::encode(&message), true)
+                    .context("cannot write to the spool")?;
                 self.take(message)?;
             }
-            (Some(assignment @ Assignment { stage: Stage::Ready, .. }), Directive::Start { token })
-                if is_fresh(token, session) =>
-            {
+            (
+                Some(
+                    assignment @ Assignment {
+                        stage: Stage::Ready,
+                        ..
+                    },
+                ),
+                Directive::Start { token },
+            ) if is_fresh(token, session) => {
                 tracing::info!("trial {} starts", assignment.job.trial);
                 assignment.stage = Stage::Running;
-                assignment.oracle.obey(Order::Start(assignment.job.clone()))?;
+                assignment
+                    .oracle
+                    .obey(Order::Start(assignment.job.clone()))?;
             }
-            (Some(assignment @ Assignment { stage: Stage::Ready | Stage::Running, .. }), Directive::Abort) => {
+            (
+                Some(
+                    assignment @ Assignment {
+                        stage: Stage::Ready | Stage::Running,
+                        ..
+                    },
+                ),
+                Directive::Abort,
+            ) => {
                 assignment.stage = Stage::Running;
-                assignment.oracle.obey(Order::Abort(assignment.job.clone()))?;
+                assignment
+                    .oracle
+                    .obey(Order::Abort(assignment.job.clone()))?;
             }
-            (Some(Assignment { stage: Stage::Ended(_), .. }), Directive::Stored) => {
+            (
+                Some(Assignment {
+                    stage: Stage::Ended(_),
+                    ..
+                }),
+                Directive::Stored,
+            ) => {
                 std::fs::remove_file(file).context("cannot write to the spool")?;
                 self.held.remove(&attempt);
                 return Ok(self.heartbeat());
@@ -202,35 +307,60 @@ impl Serving {
     fn hear(&mut self, report: Report) -> Result<Vec<Action>> {
         let (attempt, stage) = match report {
             Report::Ready { attempt, .. } => (attempt, Stage::Ready),
-            Report::Ended { trial, attempt, outcome } => {
+            Report::Ended {
+                trial,
+                attempt,
+                outcome,
+            } => {
                 tracing::info!("trial {trial} ended: {}", serde_json::json!(outcome));
                 (attempt, Stage::Ended(outcome))
             }
-            Report::Running { attempt, progress, .. } => {
-                self.held.entry(attempt).and_modify(|assignment| assignment.progress = progress);
+            Report::Running {
+                attempt, progress, ..
+            } => {
+                self.held
+                    .entry(attempt)
+                    .and_modify(|assignment| assignment.progress = progress);
                 return Ok(self.heartbeat());
             }
             Report::Broken(cause) => anyhow::bail!(cause),
             _ => return Ok(Vec::new()),
         };
-        let Some(assignment) = self.held.get_mut(&attempt) else { return Ok(Vec::new()) };
+        let Some(assignment) = self.held.get_mut(&attempt) else {
+            return Ok(Vec::new());
+        };
         assignment.stage = stage;
         let assignment = &self.held[&attempt];
-        Ok(vec![self.result(assignment).unwrap_or_else(|| self.announce(self.state(assignment)))])
+        Ok(vec![
+            self.result(assignment)
+                .unwrap_or_else(|| self.announce(self.state(assignment))),
+        ])
     }
 
     fn state(&self, assignment: &Assignment) -> State {
         let ticket = assignment.ticket.clone();
         match &assignment.stage {
-            Stage::Ready => State::Ready { ticket, token: format!("{} {}", self.session, platform::now()) },
-            Stage::Running => State::Running { ticket, progress: assignment.progress.clone() },
-            Stage::Ended(outcome) => State::Ended { ticket, outcome: outcome.clone() },
+            Stage::Ready => State::Ready {
+                ticket,
+                token: format!("{} {}", self.session, platform::now()),
+            },
+            Stage::Running => State::Running {
+                ticket,
+                progress: assignment.progress.clone(),
+            },
+            Stage::Ended(outcome) => State::Ended {
+                ticket,
+                outcome: outcome.clone(),
+            },
         }
     }
 
     fn heartbeat(&self) -> Vec<Action> {
         let states = self.held.values().map(|assignment| self.state(assignment));
-        states.chain(self.is_free().then_some(State::Idle)).map(|state| self.announce(state)).collect()
+        states
+            .chain(self.is_free().then_some(State::Idle))
+            .map(|state| self.announce(state))
+            .collect()
     }
 
     fn publish(&self, queue: String, state: State, lifetime: Option<Duration>) -> Action {
@@ -246,7 +376,11 @@ impl Serving {
     }
 
     fn announce(&self, state: State) -> Action {
-        self.publish(self.queues.status(), state, Some((2 * self.worker.heartbeat).max(Duration::from_secs(2))))
+        self.publish(
+            self.queues.status(),
+            state,
+            Some((2 * self.worker.heartbeat).max(Duration::from_secs(2))),
+        )
     }
 
     fn result(&self, assignment: &Assignment) -> Option<Action> {
@@ -257,6 +391,8 @@ impl Serving {
 
 /// The wall clock is used because it also counts the time that a machine sleeps.
 fn is_fresh(token: &str, session: u64) -> bool {
-    let issued = token.strip_prefix(&format!("{session} ")).and_then(|millis| millis.parse::<u64>().ok());
+    let issued = token
+        .strip_prefix(&format!("{session} "))
+        .and_then(|millis| millis.parse::<u64>().ok());
     issued.is_some_and(|issued| platform::now().abs_diff(issued) < START_WINDOW_MILLIS)
 }

@@ -47,13 +47,18 @@ impl JobFolder {
     }
 
     pub fn log(&self) -> Result<File> {
-        Ok(File::options().append(true).create(true).open(self.0.join("log.txt"))?)
+        Ok(File::options()
+            .append(true)
+            .create(true)
+            .open(self.0.join("log.txt"))?)
     }
 
     /// The end of what the wrapper, the cleanup or a cluster wrote.
     pub fn logged(&self) -> String {
         let log = fs::read(self.0.join("log.txt")).unwrap_or_default();
-        String::from_utf8_lossy(&log[log.len().saturating_sub(2000)..]).trim().into()
+        String::from_utf8_lossy(&log[log.len().saturating_sub(2000)..])
+            .trim()
+            .into()
     }
 
     /// The outcome of a job that was allowed to start, but whose folder is not here.
@@ -67,7 +72,10 @@ impl JobFolder {
     pub fn prepare(&self, job: &Job, runner: &Runner) -> Result<()> {
         let write = || {
             fs::create_dir_all(self.work())?;
-            let plan = Plan { job: job.clone(), runner: runner.clone() };
+            let plan = Plan {
+                job: job.clone(),
+                runner: runner.clone(),
+            };
             platform::write_durably(&self.0.join("plan.json"), &serde_json::to_vec(&plan)?, true)?;
             anyhow::Ok(platform::sync_folder(platform::folder_of(&self.0))?)
         };
@@ -79,7 +87,8 @@ impl JobFolder {
     }
 
     pub(super) fn plan(&self) -> Result<Plan> {
-        self.read("plan.json")?.with_context(|| format!("{} has no plan.json", self.0.display()))
+        self.read("plan.json")?
+            .with_context(|| format!("{} has no plan.json", self.0.display()))
     }
 
     pub fn is_claimed(&self) -> bool {
@@ -111,11 +120,19 @@ impl JobFolder {
     }
 
     pub(super) fn record(&self, outcome: &Outcome) -> Result<()> {
-        Ok(platform::write_durably(&self.0.join("outcome.json"), &serde_json::to_vec(outcome)?, true)?)
+        Ok(platform::write_durably(
+            &self.0.join("outcome.json"),
+            &serde_json::to_vec(outcome)?,
+            true,
+        )?)
     }
 
     pub(super) fn note_progress(&self, progress: &Progress) -> Result<()> {
-        Ok(platform::write_durably(&self.0.join("progress.json"), &serde_json::to_vec(progress)?, true)?)
+        Ok(platform::write_durably(
+            &self.0.join("progress.json"),
+            &serde_json::to_vec(progress)?,
+            true,
+        )?)
     }
 
     pub fn progress(&self) -> Option<Progress> {
@@ -123,8 +140,12 @@ impl JobFolder {
     }
 
     pub fn outcome(&self) -> Result<Option<Outcome>> {
-        let is_withdrawn = || fs::read(self.0.join("claim")).is_ok_and(|claimant| claimant == WITHDRAWN.as_bytes());
-        Ok(self.read("outcome.json")?.or_else(|| is_withdrawn().then(|| Ending::Withdrawn.into())))
+        let is_withdrawn = || {
+            fs::read(self.0.join("claim")).is_ok_and(|claimant| claimant == WITHDRAWN.as_bytes())
+        };
+        Ok(self
+            .read("outcome.json")?
+            .or_else(|| is_withdrawn().then(|| Ending::Withdrawn.into())))
     }
 
     pub(super) fn lock(&self, holder: &str) -> Result<File> {
@@ -143,11 +164,16 @@ impl JobFolder {
             return Ok(outcome);
         }
         let outcome = if self.claim(WITHDRAWN)? {
-            Ending::CannotStart { reason: format!("the job's wrapper ended before it began. {}", self.logged()) }.into()
+            Ending::CannotStart {
+                reason: format!("the job's wrapper ended before it began. {}", self.logged()),
+            }
+            .into()
         } else {
             let plan = self.plan()?;
             // The command may have outlived its wrapper, and a cleanup must not run beside it.
-            if plan.runner.launch.cleanup.is_some() && platform::is_locked(&self.0.join("command.lock")) {
+            if plan.runner.launch.cleanup.is_some()
+                && platform::is_locked(&self.0.join("command.lock"))
+            {
                 self.read("command.pid")?
                     .into_iter()
                     .for_each(|pid| platform::end_group(pid, plan.runner.launch.grace.0));
@@ -156,7 +182,9 @@ impl JobFolder {
             let progress = self.progress().map(Box::new);
             let holds_instrument = progress.as_ref().is_none_or(|progress| !progress.released);
             Outcome {
-                unclean: holds_instrument.then(|| plan.clean_up(self, "its job vanished")).flatten(),
+                unclean: holds_instrument
+                    .then(|| plan.clean_up(self, "its job vanished"))
+                    .flatten(),
                 progress,
                 ..Ending::Vanished.into()
             }
@@ -169,9 +197,9 @@ impl JobFolder {
         let path = self.0.join(name);
         match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            bytes => {
-                serde_json::from_slice(&bytes?).map(Some).with_context(|| format!("{} is damaged", path.display()))
-            }
+            bytes => serde_json::from_slice(&bytes?)
+                .map(Some)
+                .with_context(|| format!("{} is damaged", path.display())),
         }
     }
 }

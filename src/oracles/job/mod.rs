@@ -35,7 +35,12 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(launch: Launch, folder: &Path, secrets: Vec<String>) -> Result<Self> {
-        Ok(Self { launch, folder: folder.into(), secrets, wrapper: std::env::current_exe()? })
+        Ok(Self {
+            launch,
+            folder: folder.into(),
+            secrets,
+            wrapper: std::env::current_exe()?,
+        })
     }
 
     pub fn with_timeout(mut self, timeout: Option<Span>) -> Self {
@@ -54,7 +59,13 @@ impl Runner {
 
     pub fn spawn(&self, job: &JobFolder) -> Result<Child> {
         let mut command = child::command(&self.wrapper, &self.secrets);
-        command.arg(SUBCOMMAND).arg(job.path()).stdout(Stdio::null()).stderr(job.log()?);
-        command.spawn().with_context(|| format!("cannot start {}", self.wrapper.display()))
+        command
+            .arg(SUBCOMMAND)
+            .arg(job.path())
+            .stdout(Stdio::null())
+            .stderr(job.log()?);
+        command
+            .spawn()
+            .with_context(|| format!("cannot start {}", self.wrapper.display()))
     }
 }

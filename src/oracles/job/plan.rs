@@ -37,10 +37,15 @@ impl Plan {
         };
         let run = || -> Result<()> {
             finish_within(
-                self.command(argv, folder).stdout(folder.log()?).stderr(folder.log()?).spawn()?,
+                self.command(argv, folder)
+                    .stdout(folder.log()?)
+                    .stderr(folder.log()?)
+                    .spawn()?,
                 CLEANUP_LIMIT,
             )
         };
-        run().err().map(|error| format!("{happened}, and the cleanup command failed: {error:#}"))
+        run()
+            .err()
+            .map(|error| format!("{happened}, and the cleanup command failed: {error:#}"))
     }
 }

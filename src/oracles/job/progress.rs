@@ -62,7 +62,10 @@ impl Scanner {
     }
 
     pub fn finish_line(&mut self) {
-        let (line, is_skipping) = (std::mem::take(&mut self.line), std::mem::take(&mut self.is_skipping));
+        let (line, is_skipping) = (
+            std::mem::take(&mut self.line),
+            std::mem::take(&mut self.is_skipping),
+        );
         if line.contains(&b'{')
             && !is_skipping
             && let Ok(line) = serde_json::from_slice(&line)
@@ -71,25 +74,47 @@ impl Scanner {
         }
     }
 
-    fn take(&mut self, Line { labloop: kind, step, mut metrics, achieved }: Line) {
+    fn take(
+        &mut self,
+        Line {
+            labloop: kind,
+            step,
+            mut metrics,
+            achieved,
+        }: Line,
+    ) {
         if !["progress", "release"].contains(&kind.as_str()) {
             return;
         }
         // A value that is not there yet must not cost the line its other values.
         metrics.retain(|_, value| value.is_number());
-        let (progress, metrics) = (&mut self.progress, check_metrics(&metrics).unwrap_or_default());
+        let (progress, metrics) = (
+            &mut self.progress,
+            check_metrics(&metrics).unwrap_or_default(),
+        );
         progress.released |= kind == "release";
-        progress
-            .achieved
-            .extend(achieved.into_iter().filter(|(name, value)| name.len() + value.to_string().len() < 1000));
-        progress.achieved = std::mem::take(&mut progress.achieved).into_iter().take(MAX_PARAMETERS).collect();
+        progress.achieved.extend(
+            achieved
+                .into_iter()
+                .filter(|(name, value)| name.len() + value.to_string().len() < 1000),
+        );
+        progress.achieved = std::mem::take(&mut progress.achieved)
+            .into_iter()
+            .take(MAX_PARAMETERS)
+            .collect();
         match step {
             None => progress.metrics.extend(metrics),
-            Some(step) if progress.curve.last().is_some_and(|last| step <= last.0) || metrics.is_empty() => {}
+            Some(step)
+                if progress.curve.last().is_some_and(|last| step <= last.0)
+                    || metrics.is_empty() => {}
             Some(step) => {
                 let is_crowded = matches!(&progress.curve[..], [.., before, last] if last.0 < before.0 * THINNING);
-                progress.curve.truncate((progress.curve.len() - usize::from(is_crowded)).min(MAX_CURVE));
-                progress.curve.push((step, metrics.into_iter().take(16).collect()));
+                progress
+                    .curve
+                    .truncate((progress.curve.len() - usize::from(is_crowded)).min(MAX_CURVE));
+                progress
+                    .curve
+                    .push((step, metrics.into_iter().take(16).collect()));
             }
         }
         progress.metrics.truncate(MAX_METRICS);

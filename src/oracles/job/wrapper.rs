@@ -51,25 +51,41 @@ pub fn wrap(path: &Path) -> Result<()> {
 
 /// Fails only before the command has started.
 fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outcome> {
-    let (launch, config) = (&plan.runner.launch, serde_json::to_string(&plan.job.config)?);
+    let (launch, config) = (
+        &plan.runner.launch,
+        serde_json::to_string(&plan.job.config)?,
+    );
     std::fs::write(folder.config(), &config)?;
     // As the command's empty stdin, this stays locked for as long as the command lives.
     let lock = folder.lock("command")?;
     let _ = lock.lock();
     let mut command = plan.command(&launch.command, folder);
-    let mut child = command.arg(config).stdin(lock).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut child = command
+        .arg(config)
+        .stdin(lock)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
     drop(command);
 
     let (started, leader, (sender, exit)) = (Instant::now(), child.id(), mpsc::channel());
     let _ = folder.note_leader(leader);
     let shared = Arc::new(Mutex::new(Scanner::default()));
-    let (feed, scanner) = (shared.clone(), || shared.lock().unwrap_or_else(PoisonError::into_inner));
-    let (stdout, stderr) =
-        Tail::of(&mut child, move |chunk| feed.lock().unwrap_or_else(PoisonError::into_inner).push(chunk));
+    let (feed, scanner) = (shared.clone(), || {
+        shared.lock().unwrap_or_else(PoisonError::into_inner)
+    });
+    let (stdout, stderr) = Tail::of(&mut child, move |chunk| {
+        feed.lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(chunk)
+    });
     std::thread::spawn(move || sender.send(child.wait()));
     let mut saved = [0, 0];
     let mut save = || {
-        for ((tail, name), saved) in [(&stdout, "stdout.txt"), (&stderr, "stderr.txt")].into_iter().zip(&mut saved) {
+        for ((tail, name), saved) in [(&stdout, "stdout.txt"), (&stderr, "stderr.txt")]
+            .into_iter()
+            .zip(&mut saved)
+        {
             if std::mem::replace(saved, tail.total()) != *saved {
                 let _ = std::fs::write(folder.path().join(name), tail.text(SAVED_BYTES));
             }
@@ -78,15 +94,24 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
 
     let interrupted = || {
         let reason = "its job was told to end by a signal, as at a shutdown".into();
-        terminated.load(Ordering::Relaxed).then_some(Ending::Interrupted { reason })
+        terminated
+            .load(Ordering::Relaxed)
+            .then_some(Ending::Interrupted { reason })
     };
     let (mut polls, mut version) = (0_u64, 0);
     let end = loop {
-        let overdue = launch.timeout.filter(|timeout| started.elapsed() > timeout.0);
-        let overdue = overdue.map(|timeout| Ending::Exceeded { reason: format!("timed out after {timeout}") });
+        let overdue = launch
+            .timeout
+            .filter(|timeout| started.elapsed() > timeout.0);
+        let overdue = overdue.map(|timeout| Ending::Exceeded {
+            reason: format!("timed out after {timeout}"),
+        });
         if let Ok(Ok(status)) = exit.recv_timeout(POLL) {
             break Ok(status);
-        } else if let Some(ending) = interrupted().or(folder.is_aborted().then_some(Ending::Aborted)).or(overdue) {
+        } else if let Some(ending) = interrupted()
+            .or(folder.is_aborted().then_some(Ending::Aborted))
+            .or(overdue)
+        {
             break Err(ending);
         }
         // A write that fails is made up for by the next, or by the outcome.
@@ -99,7 +124,9 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
             save();
         }
     };
-    let was_killed = end.as_ref().map_or(true, |&status| platform::fatal_signal(status).is_some());
+    let was_killed = end
+        .as_ref()
+        .map_or(true, |&status| platform::fatal_signal(status).is_some());
     if was_killed {
         platform::end_group(leader, launch.grace.0);
     }
@@ -110,25 +137,39 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
 
     // A shutdown signals the command too, so how it then exits says nothing of the experiment.
     let printed = stdout.text(KEPT_BYTES);
-    let ending =
-        end.map_or_else(|ending| ending, |status| interrupted().unwrap_or_else(|| judge(status, &printed, &stderr)));
+    let ending = end.map_or_else(
+        |ending| ending,
+        |status| interrupted().unwrap_or_else(|| judge(status, &printed, &stderr)),
+    );
     let is_abrupt = was_killed || matches!(ending, Ending::Interrupted { .. });
     let salvaged = output::salvage(&printed).filter(|_| !matches!(ending, Ending::Measured { .. }));
     scanner().finish_line();
     let progress = scanner().progress_since(&mut 0).map(Box::new);
     let is_released = progress.as_ref().is_some_and(|progress| progress.released);
-    let unclean = (is_abrupt && !is_released).then(|| plan.clean_up(folder, "its job was killed")).flatten();
-    Ok(Outcome { ending, seconds, unclean, salvaged, progress })
+    let unclean = (is_abrupt && !is_released)
+        .then(|| plan.clean_up(folder, "its job was killed"))
+        .flatten();
+    Ok(Outcome {
+        ending,
+        seconds,
+        unclean,
+        salvaged,
+        progress,
+    })
 }
 
 fn judge(status: ExitStatus, stdout: &str, stderr: &Tail) -> Ending {
     let stderr = stderr.text(STDERR_BYTES);
-    let last_words = last_line(&stderr).map(|line| format!(": {}", excerpt(line))).unwrap_or_default();
+    let last_words = last_line(&stderr)
+        .map(|line| format!(": {}", excerpt(line)))
+        .unwrap_or_default();
     let reason = match (status.code(), output::metrics(stdout)) {
         (Some(0), Ok(metrics)) => return Ending::Measured { metrics },
         (Some(0), Err(error)) => error.to_string(),
         (Some(INSTRUMENT_FAULT), _) => {
-            return Ending::Fault { reason: format!("instrument fault (exit 75){last_words}") };
+            return Ending::Fault {
+                reason: format!("instrument fault (exit 75){last_words}"),
+            };
         }
         (Some(code), _) => format!("exit {code}{last_words}"),
         (None, _) => format!("{status}{last_words}"),

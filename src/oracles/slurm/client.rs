@@ -23,7 +23,9 @@ pub enum State {
 impl State {
     fn parse(text: &str) -> Self {
         let exceeded = |limit| {
-            Self::Over(Some(Ending::Exceeded { reason: format!("Slurm ended the job for running out of {limit}") }))
+            Self::Over(Some(Ending::Exceeded {
+                reason: format!("Slurm ended the job for running out of {limit}"),
+            }))
         };
         // A state can read "CANCELLED by 1000".
         match text.split_whitespace().next().unwrap_or_default() {
@@ -31,7 +33,9 @@ impl State {
             "TIMEOUT" | "DEADLINE" => exceeded("time"),
             "OUT_OF_MEMORY" => exceeded("memory"),
             state @ ("PREEMPTED" | "NODE_FAIL" | "BOOT_FAIL" | "CANCELLED") => {
-                Self::Over(Some(Ending::Interrupted { reason: format!("Slurm ended the job as {state}") }))
+                Self::Over(Some(Ending::Interrupted {
+                    reason: format!("Slurm ended the job as {state}"),
+                }))
             }
             "COMPLETED" | "FAILED" => Self::Over(None),
             _ => Self::Running,
@@ -52,31 +56,62 @@ pub fn name(job: &Job) -> String {
 
 /// Whether `sbatch` may succeed later without anyone's help.
 pub fn is_transient(error: &str) -> bool {
-    ["Unable to contact", "timed out", "temporarily", "Connection", "Transport endpoint", "MaxSubmit"]
-        .iter()
-        .any(|sign| error.contains(sign))
+    [
+        "Unable to contact",
+        "timed out",
+        "temporarily",
+        "Connection",
+        "Transport endpoint",
+        "MaxSubmit",
+    ]
+    .iter()
+    .any(|sign| error.contains(sign))
 }
 
 impl Client {
     fn call(&self, program: &str, arguments: &[&str]) -> Result<String> {
         let mut command = self.runner.command(&[program.into()]);
         // These would silently narrow what squeue lists.
-        for filter in ["SQUEUE_PARTITION", "SQUEUE_ACCOUNT", "SQUEUE_NAMES", "SQUEUE_QOS", "SQUEUE_LICENSES"] {
+        for filter in [
+            "SQUEUE_PARTITION",
+            "SQUEUE_ACCOUNT",
+            "SQUEUE_NAMES",
+            "SQUEUE_QOS",
+            "SQUEUE_LICENSES",
+        ] {
             command.env_remove(filter);
         }
-        let options = self.options.iter().filter(|option| program == "sbatch" || option.starts_with("--clusters="));
+        let options = self
+            .options
+            .iter()
+            .filter(|option| program == "sbatch" || option.starts_with("--clusters="));
         let captured = capture(command.args(options).args(arguments), CALL_LIMIT);
-        let (ended, stdout, stderr) = captured
-            .with_context(|| format!("cannot start `{program}`; run labloop on a host that can submit jobs"))?;
-        ended.with_context(|| {
-            format!("`{program}` failed: {}", stderr.text(2000).split_whitespace().collect::<Vec<_>>().join(" "))
+        let (ended, stdout, stderr) = captured.with_context(|| {
+            format!("cannot start `{program}`; run labloop on a host that can submit jobs")
         })?;
-        ensure!(stdout.total() <= KEPT_BYTES as u64, "`{program}` lists too many jobs to read");
+        ended.with_context(|| {
+            format!(
+                "`{program}` failed: {}",
+                stderr
+                    .text(2000)
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            )
+        })?;
+        ensure!(
+            stdout.total() <= KEPT_BYTES as u64,
+            "`{program}` lists too many jobs to read"
+        );
         Ok(stdout.text(KEPT_BYTES))
     }
 
     pub fn submit(&self, job: &Job, folder: &JobFolder) -> Result<()> {
-        let text = |path: &Path| path.to_str().map(String::from).context("Slurm needs paths in UTF-8");
+        let text = |path: &Path| {
+            path.to_str()
+                .map(String::from)
+                .context("Slurm needs paths in UTF-8")
+        };
         let (wrapper, path) = (text(self.runner.wrapper())?, text(folder.path())?);
         let script = format!("exec {}", shlex::try_join([&wrapper, SUBCOMMAND, &path])?);
         let log = format!("{}/log.txt", path.replace('%', "%%"));
@@ -97,7 +132,8 @@ impl Client {
 
     /// Asks whether the options would be accepted, and submits nothing.
     pub fn rehearse(&self) -> Result<()> {
-        self.call("sbatch", &["--test-only", "--wrap", "true"]).map(drop)
+        self.call("sbatch", &["--test-only", "--wrap", "true"])
+            .map(drop)
     }
 
     pub fn cancel(&self, job: &Job) -> Result<()> {
@@ -106,7 +142,16 @@ impl Client {
 
     /// The state of each of the user's jobs, by name, from one call.
     pub fn poll(&self) -> Result<HashMap<String, State>> {
-        let listing = self.call("squeue", &["--me", "--all", "--noheader", "--states=all", "--format=%T|%j"])?;
+        let listing = self.call(
+            "squeue",
+            &[
+                "--me",
+                "--all",
+                "--noheader",
+                "--states=all",
+                "--format=%T|%j",
+            ],
+        )?;
         let mut states = HashMap::new();
         for (state, name) in listing.lines().filter_map(|line| line.split_once('|')) {
             // After a crash a job can have been submitted twice. The one that is not over counts.

@@ -84,10 +84,16 @@ impl Tracker {
                 folder.prepare(&job, &self.client.runner)?;
                 (self.reporter)(Report::ready(&job));
             }
-            Order::Offer(job) if !folder.is_prepared() && !folder.is_claimed() => self.end(&job, JobFolder::missing()),
+            Order::Offer(job) if !folder.is_prepared() && !folder.is_claimed() => {
+                self.end(&job, JobFolder::missing())
+            }
             Order::Offer(job) => self.track(job),
             Order::Start(job) if self.jobs.contains_key(&job.attempt) => {}
-            Order::Start(job) => match self.client.submit(&job, &folder).map_err(|error| format!("{error:#}")) {
+            Order::Start(job) => match self
+                .client
+                .submit(&job, &folder)
+                .map_err(|error| format!("{error:#}"))
+            {
                 Ok(()) => {
                     (self.reporter)(Report::running(&job, true, None));
                     self.track(job);
@@ -97,17 +103,26 @@ impl Tracker {
                     self.complain(&error);
                     self.track(job);
                 }
-                Err(error) => {
-                    self.end(&job, Ending::CannotStart { reason: format!("{error}; check `oracle.options`") }.into())
-                }
+                Err(error) => self.end(
+                    &job,
+                    Ending::CannotStart {
+                        reason: format!("{error}; check `oracle.options`"),
+                    }
+                    .into(),
+                ),
             },
             Order::Abort(job) => {
                 folder.abort(&job)?;
                 // A wrapper that runs ends its job itself, with the grace period and the cleanup.
-                if folder.outcome()?.is_some_and(|outcome| outcome.ending == Ending::Withdrawn)
+                if folder
+                    .outcome()?
+                    .is_some_and(|outcome| outcome.ending == Ending::Withdrawn)
                     && let Err(error) = self.client.cancel(&job)
                 {
-                    tracing::warn!("trial {} stays in the queue, but will not run: {error:#}", job.trial);
+                    tracing::warn!(
+                        "trial {} stays in the queue, but will not run: {error:#}",
+                        job.trial
+                    );
                 }
                 self.track(job);
             }
@@ -134,14 +149,24 @@ impl Tracker {
     fn glance(&mut self) -> Result<()> {
         for (job, _) in self.jobs.clone().into_values() {
             let is_final = |outcome: &Outcome| {
-                !matches!(outcome.ending, Ending::Failed { .. } | Ending::Interrupted { .. } | Ending::Fault { .. })
+                !matches!(
+                    outcome.ending,
+                    Ending::Failed { .. } | Ending::Interrupted { .. } | Ending::Fault { .. }
+                )
             };
             let folder = JobFolder::new(&self.root, &job);
             if let Some(outcome) = folder.outcome()?.filter(is_final) {
                 self.end(&job, outcome);
             } else if let Some(progress) = folder.progress() {
                 // A slot here is a place in the queue, which a job keeps until it ends.
-                (self.reporter)(Report::running(&job, false, Some(Progress { released: false, ..progress })));
+                (self.reporter)(Report::running(
+                    &job,
+                    false,
+                    Some(Progress {
+                        released: false,
+                        ..progress
+                    }),
+                ));
             }
         }
         Ok(())
@@ -157,7 +182,10 @@ impl Tracker {
         };
         self.glance()?;
         for (job, waited) in self.jobs.clone().into_values() {
-            let (folder, state) = (JobFolder::new(&self.root, &job), states.get(&client::name(&job)));
+            let (folder, state) = (
+                JobFolder::new(&self.root, &job),
+                states.get(&client::name(&job)),
+            );
             self.is_troubled &= state.is_none();
             let verdict = match state {
                 Some(state @ (State::Queued | State::Running)) => {
@@ -177,19 +205,30 @@ impl Tracker {
                 .iter()
                 .any(|sign| folder.logged().contains(sign));
             let verdict = is_out_of_memory
-                .then(|| Ending::Exceeded { reason: "Slurm ended the job for running out of memory".into() })
+                .then(|| Ending::Exceeded {
+                    reason: "Slurm ended the job for running out of memory".into(),
+                })
                 .or(verdict);
             match (folder.outcome()?, verdict) {
                 (Some(outcome), None) => self.end(&job, outcome),
                 (Some(outcome), Some(ending)) => self.end(&job, Outcome { ending, ..outcome }),
-                (None, _) if waited < LATE_POLLS => drop(self.jobs.insert(job.attempt.clone(), (job, waited + 1))),
+                (None, _) if waited < LATE_POLLS => {
+                    drop(self.jobs.insert(job.attempt.clone(), (job, waited + 1)))
+                }
                 (None, Some(ending)) => self.end(
                     &job,
-                    Outcome { unclean: folder.is_claimed().then(|| "its job was killed".into()), ..ending.into() },
+                    Outcome {
+                        unclean: folder.is_claimed().then(|| "its job was killed".into()),
+                        ..ending.into()
+                    },
                 ),
-                (None, None) if folder.is_claimed() => {
-                    self.end(&job, Outcome { unclean: Some("its job vanished".into()), ..Ending::Vanished.into() })
-                }
+                (None, None) if folder.is_claimed() => self.end(
+                    &job,
+                    Outcome {
+                        unclean: Some("its job vanished".into()),
+                        ..Ending::Vanished.into()
+                    },
+                ),
                 (None, None) => {
                     let reason = format!(
                         "the job ended before its command began; the nodes must see labloop and the study at the same paths. {}",
