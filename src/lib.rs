@@ -16,6 +16,7 @@
 //!
 //! That is the stable interface. The modules are described in ARCHITECTURE.md, and may change.
 
+mod decode;
 #[cfg(test)]
 mod fuzz;
 mod named;
@@ -41,6 +42,7 @@ pub mod tables;
 pub mod verbs;
 pub mod web;
 
+use decode::decode;
 use named::named;
 pub use service::Service;
 pub use verbs::Reply;

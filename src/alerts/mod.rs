@@ -155,7 +155,7 @@ impl Watch {
         let new_best = |trial: TrialId| {
             let text = format!(
                 "trial {trial} is a new best, with {}",
-                json!(study.trials[trial - 1].metrics)
+                json!(study[trial].metrics)
             );
             Alert {
                 trial_id: Some(trial),

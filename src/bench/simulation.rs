@@ -60,11 +60,9 @@ pub fn simulate(bench: &Bench, task: &Task, method: Method, usage: &Mutex<Usage>
         ..task.spec.clone()
     };
     spec.agent = settings.as_ref().map(AgentSettings::charter);
-    spec.settings.strategy = if let Method::Strategy(strategy) = method {
-        strategy
-    } else {
-        spec.settings.strategy
-    };
+    if let Method::Strategy(strategy) = method {
+        spec.strategy = strategy;
+    }
     if bench.ablation.tell != Telling::Context {
         spec.context.clear();
     }

@@ -1,178 +1,195 @@
-//! Turns a campaign file into a new study, or its changes into logged edits.
+//! Turns a campaign file into a new study, or its changes into a logged patch.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use indexmap::IndexMap;
+use serde_json::json;
 
-use super::Campaign;
+use super::{Campaign, merge};
 use crate::space::listed;
 use crate::store::Store;
-use crate::study::{Draft, Edit, Event, Phase, Source, Spec, Study};
+use crate::study::{Described, Draft, Event, Filed, FiledOracle, Patch, Phase, Source, Study};
+
+const REMEDY: &str = "undo the edit, or start a new study with --state";
 
 impl Campaign {
-    /// The edit that each key stands for.
-    fn edits(&self, spec: &Spec) -> Vec<(&'static str, Edit)> {
-        let acqf = Edit::Acqf {
-            name: self.acqf,
-            beta: None,
-            reference: spec.settings.reference.clone(),
-        };
-        vec![
-            ("name", Edit::Name(self.name.clone())),
-            ("context", Edit::Context(self.context.clone())),
-            ("seed", Edit::Seed(self.seed.unwrap_or(spec.seed))),
-            ("budget", Edit::Budget(self.budget)),
-            ("rules", Edit::Rules(self.rules.clone())),
-            ("pool", Edit::Pool(self.candidates.clone())),
-            ("shared", Edit::Shared(self.shared.clone())),
-            (
-                "early_stopping",
-                Edit::EarlyStopping(self.early_stopping.clone()),
-            ),
-            ("objectives", Edit::Objectives(self.objectives.clone())),
-            ("constraints", Edit::Constraints(self.constraints.clone())),
-            ("strategy", Edit::Strategy(self.strategy)),
-            ("acqf", acqf),
-            ("kernel", Edit::Kernel(self.kernel)),
-            ("approval", Edit::Approval(self.approval)),
-            (
-                "agent",
-                Edit::Agent(self.agent.as_ref().map(super::AgentSettings::charter)),
-            ),
-        ]
-    }
-
-    pub fn spec(&self) -> Spec {
-        let mut spec = Spec::new(
-            self.space.clone(),
-            self.objectives.clone(),
-            rand::random::<u32>().into(),
-        );
-        self.edits(&spec)
-            .into_iter()
-            .for_each(|(_, edit)| spec.apply(edit));
-        spec
-    }
-
     pub fn create(&self, state: &Path) -> Result<Store> {
-        Store::create(
-            state,
-            self.spec(),
-            vec![Event::FileApplied { file: json!(self) }],
-        )
+        let file = Box::new(self.filed());
+        Store::create(state, self.spec.clone(), vec![Event::FileApplied { file }])
+    }
+
+    fn filed(&self) -> Filed {
+        Filed {
+            setup: Patch {
+                pool: None,
+                agent: None,
+                so_far: Default::default(),
+                ..self.setup.clone()
+            },
+            oracle: self.oracle.filed(),
+            agent: Described::new(&self.agent),
+        }
     }
 
     /// Logs what changed in the file since it was last applied, and names it. All else keeps its
     /// current value, which a verb may have set.
     pub fn apply(&self, draft: &mut Draft) -> Result<Vec<String>> {
-        let (new, old) = (json!(self), draft.file.clone().unwrap_or_default());
-        self.check_applicable(draft, &old["oracle"], &new["oracle"])?;
-        let (mut changes, mut edits) = (Vec::new(), Vec::new());
-        // Against the study itself, unless a file was applied before: a verb may have changed it since.
-        let before = old
-            .get("space")
-            .cloned()
-            .unwrap_or_else(|| json!(draft.spec.space));
-        let changed: indexmap::IndexMap<_, _> = self
-            .space
-            .iter()
-            .filter(|(name, _)| before[name] != new["space"][name])
-            .map(|(name, parameter)| (name.clone(), parameter.clone()))
-            .collect();
-        if !changed.is_empty() {
-            changes.extend(changed.keys().map(|name| {
-                format!(
-                    "space.{name} is now {:.200}",
-                    new["space"][name].to_string()
-                )
-            }));
-            let (space, so_far) = draft
-                .spec
-                .space
-                .changed(changed, &self.so_far)
-                .context("`space`")?;
-            edits.push(Edit::Space { space, so_far });
+        let filed = self.filed();
+        let before = last_said(draft);
+        self.check_nothing_is_dropped(draft, &before)?;
+        check_oracle(draft, &filed.oracle)?;
+
+        let mut patch = self.setup.clone().beyond(&before);
+        let mut changes = merge_space(draft, &before, &mut patch)?;
+        let kept = merge_limits(draft, &before, &mut patch)?;
+        changes.extend(describe(&patch));
+        changes.extend(
+            kept.iter()
+                .map(|limit| format!("{limit} is not in the file, and still holds")),
+        );
+        if !patch.is_empty() {
+            draft
+                .edit(patch, Source::Person)
+                .map_err(|error| match kept.is_empty() {
+                    true => error,
+                    false => error.context(format!(
+                        "besides the file's, the study has {}",
+                        listed(&kept)
+                    )),
+                })?;
         }
-        let is_changed = |key: &str| {
-            old[key] != new[key] || (key == "pool" && self.candidates != draft.spec.pool)
-        };
-        for (key, edit) in self
-            .edits(&draft.spec)
-            .into_iter()
-            .filter(|(key, _)| is_changed(key))
-        {
-            if let (
-                Edit::Acqf {
-                    name: Some(acqf), ..
-                },
-                false,
-            ) = (&edit, is_changed("objectives"))
-            {
-                acqf.check(&draft.spec.objectives)?;
-            }
-            changes.push(format!("{key} is now {}", new[key]));
-            edits.push(edit);
-        }
-        draft.edit_checked(edits, Source::Person)?;
-        let oracle = new["oracle"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(key, value)| old["oracle"][key] != **value);
-        changes.extend(oracle.map(|(key, value)| format!("oracle.{key} is now {value}")));
-        if old != new {
-            draft.record(Event::FileApplied { file: new });
+
+        if draft.file.as_ref() != Some(&filed) {
+            let (oracle, agent) = match &draft.file {
+                Some(last) => (last.oracle.settings.clone(), last.agent.clone()),
+                None => Default::default(),
+            };
+            changes.extend(filed.oracle.settings.changes("oracle", &oracle));
+            changes.extend(filed.agent.changes("agent", &agent));
+            let file = Box::new(filed);
+            draft.record(Event::FileApplied { file });
         }
         Ok(changes)
     }
 
-    fn check_applicable(&self, study: &Study, old: &Value, new: &Value) -> Result<()> {
-        const REMEDY: &str = "undo the edit, or start a new study with --state";
-        let before = study
-            .file
-            .as_ref()
-            .map_or_else(|| json!(study.spec.space), |file| file["space"].clone());
-        let gone = before
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| name)
-            .filter(|name| self.space.axis(name).is_err());
-        let gone: Vec<String> = gone.map(|name| format!("`space.{name}`")).collect();
+    fn check_nothing_is_dropped(&self, study: &Study, before: &Patch) -> Result<()> {
+        let names = before.space.iter().flat_map(|space| space.names());
+        let gone: Vec<String> = names
+            .filter(|name| self.spec.space.axis(name).is_err())
+            .map(|name| format!("`space.{name}`"))
+            .collect();
         ensure!(
             gone.is_empty(),
             "{} is gone, and a parameter cannot be removed; fix it with `set-bounds`, {REMEDY}",
             listed(&gone)
         );
-        let drops_limits = (self.rules.is_empty() && !study.spec.rules.is_empty())
-            || (self.pool.is_none() && study.spec.pool.is_some());
         ensure!(
-            !(old.is_null() && drops_limits),
-            "the study has `rules` or a `pool` that this file would drop; write them into it"
-        );
-        if old.is_null() || study.trials.is_empty() {
-            return Ok(());
-        }
-        let simulated =
-            |oracle: &Value| (oracle["kind"] == "simulator").then(|| oracle["name"].clone());
-        ensure!(
-            simulated(old) == simulated(new),
-            "`oracle` changed, which would mix simulated results with others; {REMEDY}"
-        );
-        let unfinished: Vec<_> = study
-            .attempts()
-            .filter(|(trial, attempt)| {
-                attempt.phase == Phase::Running
-                    || (attempt.phase != Phase::Ended && trial.is_open())
-            })
-            .map(|(trial, _)| trial.id)
-            .collect();
-        ensure!(
-            old["kind"] == new["kind"] || unfinished.is_empty(),
-            "`oracle.kind` changed while trials {} are with the old oracle; undo the edit until they have ended or are cancelled",
-            listed(&unfinished)
+            study.file.is_some() || study.spec.pool.is_none() || self.spec.pool.is_some(),
+            "the study has a `pool` that this file would drop; write it into the file"
         );
         Ok(())
     }
+}
+
+/// What the file said when it was last applied. A study that never had a file stands in for it,
+/// except in what verbs chose and a file may be silent about.
+fn last_said(study: &Study) -> Patch {
+    let current = Patch::from(study.spec.clone());
+    match &study.file {
+        Some(file) => file.setup.clone().or(current),
+        None => Patch {
+            rules: Some(Vec::new()),
+            constraints: Some(Default::default()),
+            acqf: Some(None),
+            kernel: Some(None),
+            ..current
+        },
+    }
+}
+
+/// Turns the file's space into the study's with the edited parameters, and names those.
+fn merge_space(study: &Study, before: &Patch, patch: &mut Patch) -> Result<Vec<String>> {
+    let so_far = std::mem::take(&mut patch.so_far);
+    let (Some(after), Some(before)) = (patch.space.take(), &before.space) else {
+        return Ok(Vec::new());
+    };
+    let edited: IndexMap<_, _> = after
+        .iter()
+        .filter(|entry| !before.iter().any(|old| old == *entry))
+        .map(|(name, parameter)| (name.clone(), parameter.clone()))
+        .collect();
+    let changes = edited
+        .iter()
+        .map(|(name, parameter)| {
+            format!("space.{name} is now {:.200}", json!(parameter).to_string())
+        })
+        .collect();
+    let (space, so_far) = study
+        .spec
+        .space
+        .changed(edited, &so_far)
+        .context("`space`")?;
+    patch.space = Some(space);
+    patch.so_far = so_far;
+    Ok(changes)
+}
+
+/// Adds to the patch's rules and constraints those that verbs added, and names them.
+fn merge_limits(study: &Study, before: &Patch, patch: &mut Patch) -> Result<Vec<String>> {
+    let mut kept = Vec::new();
+    if let (Some(after), Some(before)) = (&mut patch.rules, &before.rules) {
+        let merged = merge::rules(&study.spec.rules, before, after);
+        *after = merged.list;
+        kept.extend(merged.kept.iter().map(|rule| format!("the rule `{rule}`")));
+    }
+    if let (Some(after), Some(before)) = (&mut patch.constraints, &before.constraints) {
+        let merged = merge::constraints(&study.spec.constraints, before, after)?;
+        *after = merged.list;
+        kept.extend(
+            merged
+                .kept
+                .iter()
+                .map(|limit| format!("the constraint {limit}")),
+        );
+    }
+    Ok(kept)
+}
+
+/// A sentence for each setting that has none from elsewhere.
+fn describe(patch: &Patch) -> Vec<String> {
+    let plain = patch
+        .clone()
+        .only(|key| !["space", "pool", "agent"].contains(&key));
+    let values = json!(plain);
+    let sentence = |key: &str| format!("{key} is now {}", values[key]);
+    let mut sentences: Vec<String> = plain.keys().into_iter().map(sentence).collect();
+    if let Some(pool) = &patch.pool {
+        let summary = pool.as_ref().map(|pool| pool.summary());
+        sentences.push(format!("pool is now {}", json!(summary)));
+    }
+    sentences
+}
+
+fn check_oracle(study: &Study, oracle: &FiledOracle) -> Result<()> {
+    let Some(last) = study.file.as_ref().filter(|_| !study.trials.is_empty()) else {
+        return Ok(());
+    };
+    ensure!(
+        last.oracle.simulator == oracle.simulator,
+        "`oracle` changed, which would mix simulated results with others; {REMEDY}"
+    );
+    let unfinished: Vec<_> = study
+        .attempts()
+        .filter(|(trial, attempt)| {
+            attempt.phase == Phase::Running || (attempt.phase != Phase::Ended && trial.is_open())
+        })
+        .map(|(trial, _)| trial.id)
+        .collect();
+    ensure!(
+        last.oracle.kind == oracle.kind || unfinished.is_empty(),
+        "`oracle.kind` changed while trials {} are with the old oracle; undo the edit until they have ended or are cancelled",
+        listed(&unfinished)
+    );
+    Ok(())
 }

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Label, Span};
+use crate::decode;
 use crate::problems::Simulator;
 use crate::scheduler::{Policy, Slots};
-use crate::verbs::{MAX_BATCH, decode};
-
-crate::named!(Kind as "oracle kind" { Command = "command", Simulator = "simulator", Table = "table", Manual = "manual", Slurm = "slurm", Amqp = "amqp" });
+use crate::study::{Described, FiledOracle, OracleKind as Kind};
+use crate::verbs::MAX_BATCH;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(
@@ -177,6 +177,22 @@ impl TryFrom<Map<String, Value>> for OracleSettings {
 }
 
 impl OracleSettings {
+    pub(super) fn filed(&self) -> FiledOracle {
+        let (kind, simulator) = match self {
+            Self::Command(_) => (Kind::Command, None),
+            Self::Simulator(settings) => (Kind::Simulator, Some(settings.name.to_string())),
+            Self::Table(_) => (Kind::Table, None),
+            Self::Manual(_) => (Kind::Manual, None),
+            Self::Slurm(_) => (Kind::Slurm, None),
+            Self::Amqp(_) => (Kind::Amqp, None),
+        };
+        FiledOracle {
+            kind,
+            simulator,
+            settings: Described::new(self),
+        }
+    }
+
     pub(super) fn policy(&self, deadline: std::time::Duration) -> Policy {
         let fixed = |parallel: &Parallel, repeatable: &Option<bool>, default| Policy {
             slots: Slots::Fixed(parallel.0),

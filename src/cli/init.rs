@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::output::{printable, quoted};
 use crate::campaign::{AgentSettings, TEMPLATE};
+use crate::decode;
 use crate::llm::{Drafted, describe};
-use crate::verbs::{Reply, decode};
+use crate::verbs::Reply;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use super::output::{brief, printable};
-use crate::study::{Edit, Event, Mode, Opening, Source, Study};
+use crate::study::{Event, Mode, Opening, Source, Study};
 
 pub fn narrate(study: &Study, event: &Event) -> Option<String> {
     let line = match event {
         Event::Offered { trial, slot, .. } => {
             format!(
                 "trial {trial} on slot {slot}: {}",
-                brief(&json!(study.trials[trial - 1].config))
+                brief(&json!(study[*trial].config))
             )
         }
         Event::Observed { trial, metrics } => {
@@ -50,14 +50,13 @@ pub fn narrate(study: &Study, event: &Event) -> Option<String> {
         Event::ModeSet {
             mode: Mode::Stopped,
         } => "stopping once the running trials end".into(),
-        Event::Edited {
-            edit: Edit::Space { .. },
-            by,
-        } => format!("changed by the {by}: the space"),
+        Event::Edited { edit, by } if edit.space.is_some() => {
+            format!("changed by the {by}: {}", edit.keys().join(", "))
+        }
         Event::Edited { edit, by } => {
             format!("changed by the {by}: {:.300}", json!(edit).to_string())
         }
-        Event::Opened(opening) if study.awaits_approval(&study.trials[opening.trial - 1]) => {
+        Event::Opened(opening) if study.awaits_approval(&study[opening.trial]) => {
             format!(
                 "trial {} awaits `labloop approve` or `reject`: {}",
                 opening.trial,

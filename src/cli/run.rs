@@ -139,7 +139,7 @@ pub fn run(
     }
     lines.iter().for_each(|line| say(&printable(line)));
     notifier.send(Alert::new(
-        &campaign.name,
+        &campaign.spec.name,
         AlertKind::End,
         &lines.join("; "),
     ));

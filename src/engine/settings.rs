@@ -1,7 +1,6 @@
 //! The choices that a user or the agent makes about how the engine searches.
 
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
 
 use super::{Metrics, Objectives};
 use crate::space::listed;
@@ -77,8 +76,7 @@ impl Acqf {
 }
 
 /// An unset field leaves the choice to the strategy.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub strategy: Strategy,
     pub acqf: Option<Acqf>,
@@ -87,7 +85,6 @@ pub struct Settings {
     pub beta: Option<f64>,
     /// The worst value of an objective that still adds hypervolume.
     pub reference: Metrics,
-    #[serde(skip)]
     pub without: Option<Ingredient>,
 }
 

@@ -97,7 +97,7 @@ pub fn results_since(study: &Study, seen: usize) -> Vec<Value> {
     newest(
         study.arrivals[seen.min(study.arrivals.len())..]
             .iter()
-            .map(|&trial| &study.trials[trial - 1]),
+            .map(|&trial| &study[trial]),
         2 * SHOWN,
     )
 }

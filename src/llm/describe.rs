@@ -95,6 +95,7 @@ fn read(call: &Call, settings: &AgentSettings, description: &str) -> Result<Draf
     let campaign = Campaign::parse(&text, ".".as_ref())?;
 
     let bounds = campaign
+        .spec
         .space
         .iter()
         .filter_map(|(name, parameter)| match parameter {
@@ -104,14 +105,14 @@ fn read(call: &Call, settings: &AgentSettings, description: &str) -> Result<Draf
             ]),
             Parameter::Choice(_) => None,
         });
-    let limits = campaign.constraints.iter().map(|constraint| {
+    let limits = campaign.spec.constraints.iter().map(|constraint| {
         [constraint.lower, constraint.upper].map(|limit| (constraint.metric.as_str(), limit))
     });
     let stated = numbers(description);
     for (name, limit) in bounds
         .chain(limits)
         .flatten()
-        .chain([("budget", Some(campaign.budget as f64))])
+        .chain([("budget", campaign.spec.budget.map(|budget| budget as f64))])
     {
         let limit = limit.unwrap_or(stated.first().copied().unwrap_or(0.0));
         ensure!(

@@ -71,7 +71,7 @@ pub fn prepare(campaign: &Campaign) -> Result<Starter> {
             })
         }
         OracleSettings::Table(settings) => {
-            let lookup = Lookup::read(&campaign.folder.join(&settings.file), &campaign.spec());
+            let lookup = Lookup::read(&campaign.folder.join(&settings.file), &campaign.spec);
             let lookup =
                 lookup.with_context(|| format!("`oracle.file` {}", settings.file.display()))?;
             simulated(

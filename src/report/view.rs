@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::store::Store;
-use crate::study::{Attempt, Edit, Event, Opening, Record, Source, Study, Trial, TrialId};
+use crate::study::{Attempt, Event, Opening, Record, Source, Study, Trial, TrialId};
 use crate::{platform, verbs};
 
 /// How far back the log is read, for an update or for the agent's journal.
@@ -46,7 +46,7 @@ pub fn view(store: &mut Store, after: u64) -> Result<Value> {
     });
     view["trials"] = changed
         .into_iter()
-        .map(|trial| row(study, &study.trials[trial - 1]))
+        .map(|trial| row(study, &study[trial]))
         .collect();
     Ok(view)
 }
@@ -75,13 +75,11 @@ fn row(study: &Study, trial: &Trial) -> Value {
 }
 
 fn touches_every_trial(record: &Record) -> bool {
-    matches!(
-        record.event,
-        Event::Edited {
-            edit: Edit::Space { .. } | Edit::Rules(_) | Edit::Constraints(_),
-            ..
-        } | Event::SetupFailed { .. }
-    )
+    match &record.event {
+        Event::Edited { edit, .. } => edit.moves_the_edge() || edit.constraints.is_some(),
+        Event::SetupFailed { .. } => true,
+        _ => false,
+    }
 }
 
 fn named_trials(record: &Record) -> Option<TrialId> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Effect, Scheduler, Turn, TurnEnd, Wake};
 use crate::space::Config;
-use crate::study::{Charter, Draft, Edit, Event, Role, Source, Status, Study};
+use crate::study::{Charter, Draft, Event, Patch, Role, Source, Status, Study};
 
 /// The turn keeps its own deadline. This is for one that cannot.
 const OVERRUN: Duration = Duration::from_secs(5);
@@ -203,5 +203,12 @@ pub(super) fn reopen(draft: &mut Draft) {
     draft.record(Event::Reopened {
         bounds: draft.spec.focus.clone(),
     });
-    draft.edit(Edit::Focus(Default::default()), Source::Engine);
+    let lifted = Patch {
+        focus: Some(Default::default()),
+        ..Patch::default()
+    };
+    draft.record(Event::Edited {
+        edit: Box::new(lifted),
+        by: Source::Engine,
+    });
 }

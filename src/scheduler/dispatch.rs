@@ -36,9 +36,7 @@ impl Scheduler {
             let contact = self.contacts.get_mut(&job.attempt).expect("just inserted");
             let is_unstarted = contact.is_ready || attempt.phase == Phase::Offered;
             let is_ending = draft.mode == Mode::Stopped || self.broken.is_some();
-            if is_unwanted(&draft.trials[job.trial - 1], is_unstarted)
-                || (is_unstarted && is_ending)
-            {
+            if is_unwanted(&draft[job.trial], is_unstarted) || (is_unstarted && is_ending) {
                 if !std::mem::replace(&mut contact.is_aborted, true) {
                     self.order(Order::Abort(job));
                 }
@@ -137,9 +135,9 @@ impl Scheduler {
                 .iter()
                 .enumerate()
                 .map(|(index, slot)| (index, self.vacancy(draft, slot)));
-            let suitable = suitable.filter(|(_, vacancy)| vacancy.suits(&draft.trials[trial - 1]));
+            let suitable = suitable.filter(|(_, vacancy)| vacancy.suits(&draft[trial]));
             // After a stop, a vial is still where it was. Joining a running group leaves the empty ones for other settings.
-            let former = draft.trials[trial - 1]
+            let former = draft[trial]
                 .attempts
                 .last()
                 .filter(|last| last.ending() == Some(&Ending::Withdrawn));
@@ -152,7 +150,7 @@ impl Scheduler {
             };
             let slot = free.remove(index);
             // A trial that awaits approval keeps its slot from being filled again.
-            if !draft.awaits_approval(&draft.trials[trial - 1]) {
+            if !draft.awaits_approval(&draft[trial]) {
                 let attempt = format!("{:016x}", self.ids.random::<u64>());
                 draft.record(Event::Offered {
                     trial,

@@ -7,7 +7,7 @@ use crate::study::{Draft, Event, Job, Progress, Status, recheck_metrics};
 const MAX_RUNGS: usize = 64;
 
 pub(super) fn absorb(draft: &mut Draft, job: &Job, progress: Progress, is_running: bool) {
-    let (trial, known) = (job.trial, &draft.trials[job.trial - 1]);
+    let (trial, known) = (job.trial, &draft[job.trial]);
     let Progress {
         metrics,
         achieved,
@@ -74,7 +74,7 @@ pub(super) fn absorb(draft: &mut Draft, job: &Job, progress: Progress, is_runnin
         return;
     };
     for step in (0..MAX_RUNGS).map(|rung| rule.step(rung)) {
-        let known = &draft.trials[trial - 1];
+        let known = &draft[trial];
         let reached = curve
             .iter()
             .filter(|point| point.0 >= step)
@@ -84,7 +84,7 @@ pub(super) fn absorb(draft: &mut Draft, job: &Job, progress: Progress, is_runnin
         };
         if known.rungs.iter().all(|rung| rung.0 < step) {
             draft.record(Event::Reached { trial, step, value });
-            if is_running && draft.is_behind(&draft.trials[trial - 1], &rule) {
+            if is_running && draft.is_behind(&draft[trial], &rule) {
                 draft.mark(
                     trial,
                     Status::Stopped,

@@ -61,7 +61,7 @@ impl Scheduler {
                     progress,
                     find(draft, trial, &attempt).filter(|known| known.is_live()),
                 ) {
-                    let job = draft.job(&draft.trials[trial - 1], known);
+                    let job = draft.job(&draft[trial], known);
                     absorb(draft, &job, *progress, true);
                 }
             }
@@ -95,12 +95,9 @@ impl Scheduler {
 
     /// The job that a report is about, whose slot is thereby known to be alive and busy.
     fn identify(&mut self, draft: &mut Draft, trial: TrialId, id: &str) -> Option<Job> {
-        let Some((job, released)) = find(draft, trial, id).map(|attempt| {
-            (
-                draft.job(&draft.trials[trial - 1], attempt),
-                attempt.released,
-            )
-        }) else {
+        let Some((job, released)) = find(draft, trial, id)
+            .map(|attempt| (draft.job(&draft[trial], attempt), attempt.released))
+        else {
             draft.record(Event::Noted {
                 note: format!("set aside a report of an unknown attempt {id} at trial {trial}"),
             });
@@ -129,7 +126,7 @@ impl Scheduler {
                     trial,
                     attempt: job.attempt.clone(),
                 });
-                if draft.trials[trial - 1].status == Status::InDoubt {
+                if draft[trial].status == Status::InDoubt {
                     draft.record(Event::Marked {
                         trial,
                         status: Status::Pending,
@@ -204,8 +201,7 @@ impl Scheduler {
                 .keys()
                 .chain(&draft.past_objectives)
                 .any(|objective| {
-                    metrics.contains_key(objective)
-                        || draft.trials[trial - 1].metrics.contains_key(objective)
+                    metrics.contains_key(objective) || draft[trial].metrics.contains_key(objective)
                 })
         {
             let (wanted, given) = (listed(draft.spec.objectives.keys()), listed(metrics.keys()));
@@ -227,7 +223,7 @@ impl Scheduler {
         if let Some(metrics) = outcome.salvaged {
             draft.keep_aside(trial, metrics);
         }
-        let is_open = draft.trials[trial - 1].is_open();
+        let is_open = draft[trial].is_open();
         match outcome.ending {
             Ending::Measured { metrics } => {
                 draft.receive(trial, metrics);
@@ -247,7 +243,7 @@ impl Scheduler {
                 hold(draft, slot, format!("trial {trial}: {reason}"), None);
             }
             Ending::CannotStart { reason } if matches!(self.policy.slots, Slots::Fixed(_)) => {
-                let is_untouched = is_open && draft.trials[trial - 1].starts() == 0;
+                let is_untouched = is_open && draft[trial].starts() == 0;
                 draft.record(Event::SetupFailed {
                     trials: Vec::from_iter(is_untouched.then_some(trial)),
                     cause: reason.clone(),
@@ -293,7 +289,7 @@ impl Scheduler {
 
     /// After an attempt that taught nothing: a pending trial stays in the queue if it may, or gets `status`.
     fn retry_or(&self, draft: &mut Draft, trial: TrialId, status: Status, cause: &str) {
-        let known = &draft.trials[trial - 1];
+        let known = &draft[trial];
         if !known.is_open() || known.attempts.iter().any(Attempt::is_live) || known.status == status
         {
             return;
@@ -321,7 +317,7 @@ fn find<'a>(study: &'a Study, trial: TrialId, id: &str) -> Option<&'a Attempt> {
 
 /// Ends any doubt about a trial that turns out never to have started.
 fn requeue(draft: &mut Draft, trial: TrialId) {
-    if draft.trials[trial - 1].status == Status::InDoubt && draft.trials[trial - 1].starts() == 0 {
+    if draft[trial].status == Status::InDoubt && draft[trial].starts() == 0 {
         draft.record(Event::Marked {
             trial,
             status: Status::Pending,

@@ -73,7 +73,7 @@ impl Lab {
 fn fold(log: &[Event]) -> Study {
     let space = from_value(json!({"x": {"kind": "range", "lower": 0, "upper": 1}})).unwrap();
     let mut spec = Spec::new(space, from_value(json!({"y": "min"})).unwrap(), 1);
-    (spec.budget, spec.settings.acqf) = (Some(BUDGET), Some(Acqf::Sobol));
+    (spec.budget, spec.acqf) = (Some(BUDGET), Some(Acqf::Sobol));
     let mut study = Study::new("study".into(), spec);
     log.iter()
         .for_each(|event| study.apply(0, event.clone()).unwrap());

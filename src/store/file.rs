@@ -8,11 +8,12 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::platform;
 
-/// Raise this with any change that an older labloop would misread, and migrate older files in `open`.
-pub const FORMAT: i32 = 1;
+/// Raise this with any change that an older labloop would misread. Each event is stored with its
+/// format, and is read by that format's rules for ever.
+pub const FORMAT: i32 = 2;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"LOOP");
 const SCHEMA: &str = "
-    CREATE TABLE events (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, event TEXT NOT NULL) STRICT;
+    CREATE TABLE events (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, event TEXT NOT NULL, format INTEGER NOT NULL) STRICT;
     CREATE TABLE lease (one INTEGER PRIMARY KEY CHECK (one = 1), holder TEXT NOT NULL) STRICT;
     CREATE TABLE conversation (position INTEGER PRIMARY KEY, message TEXT NOT NULL) STRICT;
 ";
@@ -21,6 +22,19 @@ fn initialize(connection: &Connection) -> Result<()> {
     connection.pragma_update(None, "application_id", APPLICATION_ID)?;
     connection.pragma_update(None, "user_version", FORMAT)?;
     Ok(connection.execute_batch(SCHEMA)?)
+}
+
+/// Makes a file of format 1 ready for new events, within the transaction that appends them. Until
+/// then it is left untouched, so that a copy which cannot be written still opens.
+pub fn upgrade(connection: &Connection) -> Result<()> {
+    let format: i32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if format == 1 {
+        // The default also labels what an older labloop, which has the file open, still appends.
+        connection
+            .execute_batch("ALTER TABLE events ADD COLUMN format INTEGER NOT NULL DEFAULT 1")?;
+        connection.pragma_update(None, "user_version", FORMAT)?;
+    }
+    Ok(())
 }
 
 pub fn in_memory() -> Result<Connection> {

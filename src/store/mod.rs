@@ -2,11 +2,12 @@
 
 mod conversation;
 mod file;
+mod format_1;
 mod lease;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, TransactionBehavior, params};
 
 pub use file::FORMAT;
@@ -110,6 +111,7 @@ impl Store {
         // Until the commit, the fold is ahead of the file.
         let Fold { study, seq } = std::mem::take(&mut self.fold);
         let value = result?;
+        file::upgrade(&transaction).context(UNSAVED)?;
         append(&transaction, seq, now, &events).context(UNSAVED)?;
         transaction.commit().context(UNSAVED)?;
         self.fold = Fold {
@@ -174,14 +176,14 @@ fn opening(spec: Spec, events: Vec<Event>) -> Vec<Event> {
 }
 
 fn append(connection: &Connection, after: u64, at: u64, events: &[Event]) -> Result<()> {
-    let mut insert =
-        connection.prepare_cached("INSERT INTO events (seq, at, event) VALUES (?, ?, ?)")?;
+    let mut insert = connection
+        .prepare_cached("INSERT INTO events (seq, at, event, format) VALUES (?, ?, ?, ?)")?;
     for (seq, event) in (after + 1..).zip(events) {
         let text = serde_json::to_string(event)?;
         // An event that cannot be read back would lock everyone out of the study.
         serde_json::from_str::<Event>(&text)
             .context("the change is beyond what a study can hold")?;
-        insert.execute(params![seq as i64, at as i64, text])?;
+        insert.execute(params![seq as i64, at as i64, text, FORMAT])?;
     }
     Ok(())
 }
@@ -192,12 +194,20 @@ fn each_record(
     limit: u64,
     mut visit: impl FnMut(Record) -> Result<()>,
 ) -> Result<()> {
-    let mut select = connection
-        .prepare_cached("SELECT seq, at, event FROM events WHERE seq > ? ORDER BY seq LIMIT ?")?;
+    let mut select =
+        connection.prepare_cached("SELECT * FROM events WHERE seq > ? ORDER BY seq LIMIT ?")?;
     let mut rows = select.query([after, limit].map(|number| number.min(i64::MAX as u64) as i64))?;
     while let Some(row) = rows.next()? {
         let (seq, at): (i64, i64) = (row.get(0)?, row.get(1)?);
-        let event = serde_json::from_str(row.get_ref(2)?.as_str()?);
+        // A file of format 1 has no column for it.
+        let has_format = row.as_ref().column_count() > 3;
+        let format = if has_format { row.get(3)? } else { 1 };
+        let text = row.get_ref(2)?.as_str()?;
+        let event = match format {
+            1 => format_1::read(text),
+            FORMAT => serde_json::from_str(text).map_err(Into::into),
+            _ => bail!("event {seq} has format {format}, from a newer version; upgrade labloop"),
+        };
         let event = event
             .with_context(|| format!("the log is damaged at event {seq}; restore a backup"))?;
         visit(Record {

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    AttemptId, Edit, Hold, Mode, Opening, Outcome, Source, Spec, Status, Timestamp, TrialId, Usage,
-    rfc3339,
+    AttemptId, Filed, Hold, Mode, Opening, Outcome, Patch, Source, Spec, Status, Timestamp,
+    TrialId, Usage, rfc3339,
 };
 use crate::engine::{Fits, Metrics};
 use crate::space::{Bounds, Config};
@@ -18,11 +18,11 @@ pub enum Event {
         spec: Box<Spec>,
     },
     Edited {
-        edit: Edit,
+        edit: Box<Patch>,
         by: Source,
     },
     FileApplied {
-        file: Value,
+        file: Box<Filed>,
     },
     ModeSet {
         mode: Mode,

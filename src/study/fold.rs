@@ -1,7 +1,7 @@
 //! How each event changes a study. It decides nothing, and fails only on a damaged log.
 
 use super::{
-    Amendment, Attempt, Edit, Ending, Event, Instruction, Mode, Opening, Phase, Source, Spec,
+    Amendment, Attempt, Ending, Event, Instruction, Mode, Opening, Patch, Phase, Source, Spec,
     Status, Study, Timestamp, Trial, TrialId,
 };
 
@@ -28,16 +28,16 @@ impl Study {
     pub fn apply(&mut self, at: Timestamp, event: Event) -> Option<()> {
         match event {
             Event::Created { .. } => return None,
-            Event::Edited { edit, .. } => self.edit(edit),
+            Event::Edited { edit, .. } => self.edit(*edit),
             Event::FileApplied { file } => {
                 if self
                     .file
                     .as_ref()
-                    .is_none_or(|old| old["oracle"] != file["oracle"])
+                    .is_none_or(|old| old.oracle != file.oracle)
                 {
                     self.setup_start = self.trials.len();
                 }
-                self.file = Some(file);
+                self.file = Some(*file);
             }
             Event::ModeSet { mode } => self.mode = mode,
             Event::Fitted { fits } => self.fits = fits,
@@ -256,34 +256,29 @@ impl Study {
         Some(())
     }
 
-    fn edit(&mut self, edit: Edit) {
-        if matches!(
-            edit,
-            Edit::Objectives(_) | Edit::Kernel(_) | Edit::Strategy(_) | Edit::Space { .. }
-        ) {
+    fn edit(&mut self, patch: Patch) {
+        if patch.changes_the_model() {
             self.fits = Default::default();
         }
-        if let Edit::Space { so_far, .. } = &edit {
-            self.trials
-                .iter_mut()
-                .for_each(|trial| trial.config.extend(so_far.clone()));
+        for trial in &mut self.trials {
+            trial.config.extend(patch.so_far.clone());
         }
-        if let Edit::Objectives(new) = &edit {
-            self.past_objectives
-                .extend(self.spec.objectives.keys().cloned());
+        if let Some(objectives) = &patch.objectives {
+            let before = &self.spec.objectives;
+            self.past_objectives.extend(before.keys().cloned());
             // Rungs hold the first objective, and values of two metrics must never be compared.
-            if new.keys().next() != self.spec.objectives.keys().next() {
+            if objectives.keys().next() != before.keys().next() {
                 self.trials.iter_mut().for_each(|trial| trial.rungs.clear());
             }
         }
-        let moves_the_edge = matches!(edit, Edit::Space { .. } | Edit::Rules(_));
-        self.spec.apply(edit);
+        let moves_the_edge = patch.moves_the_edge();
+        self.spec.apply(patch);
         self.revision += 1;
         if moves_the_edge {
             let is_outside = self.spec.outside_test();
-            self.trials
-                .iter_mut()
-                .for_each(|trial| trial.outside = is_outside(&trial.config));
+            for trial in &mut self.trials {
+                trial.outside = is_outside(&trial.config);
+            }
         }
     }
 

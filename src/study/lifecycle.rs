@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
-use super::{Draft, Edit, Event, Opening, Source, Status, TrialId};
+use super::{Draft, Event, Opening, Patch, Source, Status, TrialId};
 use crate::engine::{Metrics, Proposal, Proposals};
 use crate::space::{Config, check_name};
 
@@ -100,17 +100,12 @@ impl Draft<'_> {
         points.map(open).collect()
     }
 
-    /// Makes edits that depend on each other, if together they leave a sound spec.
-    pub fn edit_checked(&mut self, edits: Vec<Edit>, by: Source) -> Result<()> {
-        let mut spec = self.spec.clone();
-        edits.iter().for_each(|edit| spec.apply(edit.clone()));
-        spec.check()?;
-        edits.into_iter().for_each(|edit| self.edit(edit, by));
-        Ok(())
-    }
-
-    pub fn edit(&mut self, edit: Edit, by: Source) {
+    /// Applies a patch, if it leaves a sound spec.
+    pub fn edit(&mut self, patch: Patch, by: Source) -> Result<()> {
+        self.spec.patched(&patch)?;
+        let edit = Box::new(patch);
         self.record(Event::Edited { edit, by });
+        Ok(())
     }
 
     pub fn mark(&mut self, trial: TrialId, status: Status, cause: impl ToString) {
@@ -123,7 +118,7 @@ impl Draft<'_> {
 
     /// Stores a result, whatever has become of its trial.
     pub fn receive(&mut self, trial: TrialId, metrics: Metrics) -> Arrival {
-        let known = &self.trials[trial - 1];
+        let known = &self[trial];
         let is_new = |name: &String| !known.metrics.contains_key(name);
         let is_addition = metrics.keys().any(is_new)
             && metrics
@@ -140,7 +135,7 @@ impl Draft<'_> {
     }
 
     pub fn keep_aside(&mut self, trial: TrialId, metrics: Metrics) -> Arrival {
-        let known = &self.trials[trial - 1];
+        let known = &self[trial];
         let is_within = |old: &Metrics| {
             metrics
                 .iter()

@@ -3,9 +3,11 @@
 mod attempt;
 mod draft;
 mod event;
+mod filed;
 mod fold;
 mod lifecycle;
 mod progress;
+mod setup;
 mod slots;
 mod spec;
 mod steering;
@@ -16,15 +18,16 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 pub use attempt::{Attempt, AttemptId, Ending, Job, Outcome, Phase};
 pub use draft::Draft;
 pub use event::{Event, Record};
+pub use filed::{Described, Filed, FiledOracle, OracleKind};
 pub use lifecycle::{Arrival, MAX_METRICS, check_metrics, recheck_metrics};
 pub use progress::{EarlyStopping, Progress};
+pub use setup::{Patch, Shared, Spec};
 pub use slots::{Holder, Presence, SlotState, SlotView};
-pub use spec::{Edit, MAX_BUDGET, Shared, Spec, check_budget};
+pub use spec::{MAX_BUDGET, check_beta, check_budget};
 pub use steering::{Charter, Instruction, Role, Steering, Usage};
 pub use trial::{Amendment, Opening, Source, Status, Trial, TrialId};
 
@@ -56,7 +59,7 @@ pub struct Study {
     /// How many trials there were when the oracle's set-up last changed or failed.
     pub setup_start: usize,
     /// The campaign file as it was last applied.
-    pub file: Option<Value>,
+    pub file: Option<Filed>,
     /// Every metric that has been an objective.
     pub past_objectives: Vec<String>,
     fits: Fits,
@@ -86,7 +89,25 @@ pub struct Basis {
     revision: u64,
 }
 
+impl std::ops::Index<TrialId> for Study {
+    type Output = Trial;
+
+    /// A trial that is known to exist. [`Study::trial`] takes an id from outside.
+    fn index(&self, id: TrialId) -> &Trial {
+        &self.trials[id - 1]
+    }
+}
+
 impl Study {
+    pub fn next_trial_id(&self) -> TrialId {
+        self.trials.len() + 1
+    }
+
+    /// The kind of oracle in the campaign file, if the study has one.
+    pub fn oracle_kind(&self) -> Option<OracleKind> {
+        self.file.as_ref().map(|file| file.oracle.kind)
+    }
+
     pub fn basis(&self) -> Basis {
         Basis {
             trials: self.trials.len(),

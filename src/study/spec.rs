@@ -1,16 +1,14 @@
-//! What a study optimizes and how, and the edits that change it.
-
-use std::collections::BTreeMap;
-use std::sync::Arc;
+//! What a patch does to a spec, and what makes a spec sound.
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 
-use super::{Charter, EarlyStopping, Trial};
-use crate::engine::{Acqf, Constraints, Metrics, Objectives, Profile, Settings, Strategy};
-use crate::space::{Bounds, Config, Feasible, MAX_RULES, Pool, Region, Rule, Space};
+use super::{Patch, Shared, Spec, Trial};
+use crate::engine::{Acqf, Settings};
+use crate::space::{Config, Feasible, MAX_RULES, Region, Rule, listed};
 
 pub const MAX_BUDGET: u64 = 1_000_000;
+/// A thousand deviations, far beyond any use.
+const MAX_BETA: f64 = 1e6;
 
 pub fn check_budget(budget: u64) -> Result<u64> {
     ensure!(
@@ -20,135 +18,143 @@ pub fn check_budget(budget: u64) -> Result<u64> {
     Ok(budget)
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Spec {
-    pub name: String,
-    pub context: String,
-    pub seed: u64,
-    pub budget: Option<u64>,
-    pub space: Space,
-    /// As they were written.
-    pub rules: Vec<String>,
-    pub pool: Option<Arc<Pool>>,
-    pub shared: Option<Shared>,
-    pub early_stopping: Option<EarlyStopping>,
-    pub objectives: Objectives,
-    pub constraints: Constraints,
-    pub settings: Settings,
-    /// A person's bounds, which nothing that is dispatched may leave.
-    pub bounds: Bounds,
-    /// The agent's bounds, which only guide the engine.
-    pub focus: Bounds,
-    pub agent: Option<Charter>,
-    /// Whether a person must approve each point that they did not choose.
-    pub approval: bool,
+pub fn check_beta(beta: f64) -> Result<f64> {
+    ensure!(
+        (0.0..=MAX_BETA).contains(&beta),
+        "--beta must be from 0 to {MAX_BETA}"
+    );
+    Ok(beta)
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Edit {
-    Name(String),
-    Context(String),
-    Seed(u64),
-    Budget(u64),
-    /// `so_far` has the value of each new parameter in earlier trials.
-    Space {
-        space: Space,
-        so_far: Config,
-    },
-    Rules(Vec<String>),
-    Pool(Option<Arc<Pool>>),
-    Shared(Option<Shared>),
-    EarlyStopping(Option<EarlyStopping>),
-    Objectives(Objectives),
-    Constraints(Constraints),
-    Bounds(Bounds),
-    Focus(Bounds),
-    Agent(Option<Charter>),
-    Approval(bool),
-    Acqf {
-        name: Option<Acqf>,
-        beta: Option<f64>,
-        reference: Metrics,
-    },
-    Kernel(Option<Profile>),
-    Strategy(Strategy),
+impl Patch {
+    pub fn is_empty(&self) -> bool {
+        self.keys().is_empty()
+    }
+
+    /// Whether it changes where experiments may run.
+    pub fn moves_limits(&self) -> bool {
+        self.moves_the_edge()
+            || self.pool.is_some()
+            || self.bounds.is_some()
+            || self.focus.is_some()
+    }
+
+    /// Whether it changes which trials lie outside the space.
+    pub fn moves_the_edge(&self) -> bool {
+        self.space.is_some() || self.rules.is_some()
+    }
+
+    /// Whether earlier hyperparameters stop suiting the model.
+    pub(super) fn changes_the_model(&self) -> bool {
+        self.space.is_some()
+            || self.objectives.is_some()
+            || self.constraints.is_some()
+            || self.kernel.is_some()
+            || self.strategy.is_some()
+    }
+
+    /// Checks its values against the spec that it has made.
+    fn check(&self, spec: &Spec) -> Result<()> {
+        if let Some(Some(budget)) = self.budget {
+            check_budget(budget)?;
+        }
+        if let Some(Some(acqf)) = self.acqf {
+            acqf.check(&spec.objectives).context("`acqf`")?;
+        }
+        if let Some(Some(beta)) = self.beta {
+            check_beta(beta)?;
+            ensure!(
+                self.acqf == Some(Some(Acqf::Ucb)),
+                "--beta belongs to `--acqf ucb`; leave it out"
+            );
+        }
+        for metric in self.reference.iter().flat_map(|reference| reference.keys()) {
+            ensure!(
+                spec.objectives.len() > 1,
+                "--reference needs two or more objectives; leave it out"
+            );
+            ensure!(
+                spec.objectives.contains_key(metric),
+                "--reference: unknown metric `{metric}`; the objectives are {}",
+                listed(spec.objectives.keys())
+            );
+        }
+        if let Some(Some(rule)) = &self.early_stopping {
+            rule.check().context("`early_stopping`")?;
+        }
+        if let Some(shared) = &spec.shared {
+            shared.check(spec)?;
+        }
+        if self.moves_limits() {
+            spec.check_limits()?;
+        }
+        Ok(())
+    }
 }
 
-/// Parameters that the slots of a group have in common.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Shared {
-    pub parameters: Vec<String>,
-    /// Slots by group.
-    #[serde(default)]
-    pub groups: BTreeMap<String, Vec<String>>,
-    /// How many trials a group runs at one setting.
-    pub hold: Option<usize>,
+impl Shared {
+    fn check(&self, spec: &Spec) -> Result<()> {
+        ensure!(
+            !self.parameters.is_empty() && self.hold != Some(0),
+            "`shared` needs some `parameters`, and a `hold` above 0"
+        );
+        for name in &self.parameters {
+            spec.space.axis(name).context("`shared.parameters`")?;
+        }
+        Ok(())
+    }
 }
 
 impl Spec {
-    pub fn new(space: Space, objectives: Objectives, seed: u64) -> Self {
-        Self {
-            space,
-            objectives,
-            seed,
-            name: String::new(),
-            context: String::new(),
-            budget: None,
-            rules: Vec::new(),
-            pool: None,
-            shared: None,
-            early_stopping: None,
-            constraints: Constraints::default(),
-            settings: Settings::default(),
-            bounds: Bounds::new(),
-            focus: Bounds::new(),
-            agent: None,
-            approval: false,
-        }
+    /// The checked spec of a new study. `seed` serves unless the patch has one.
+    pub fn create(patch: Patch, seed: u64) -> Result<Self> {
+        let space = patch.space.clone().context("missing field `space`")?;
+        let objectives = patch.objectives.clone();
+        let objectives = objectives.context("missing field `objectives`")?;
+        Self::new(space, objectives, seed).patched(&patch)
     }
 
-    pub fn apply(&mut self, edit: Edit) {
-        let settings = &mut self.settings;
-        match edit {
-            Edit::Name(name) => self.name = name,
-            Edit::Context(context) => self.context = context,
-            Edit::Seed(seed) => self.seed = seed,
-            Edit::Budget(budget) => self.budget = Some(budget),
-            Edit::Objectives(objectives) => {
-                settings.acqf = settings.acqf.filter(|acqf| acqf.suits(&objectives));
-                let unchanged =
-                    |metric: &String| objectives.get(metric) == self.objectives.get(metric);
-                settings.reference.retain(|metric, _| unchanged(metric));
-                self.objectives = objectives;
-            }
-            Edit::Space { space, .. } => (self.space, self.focus) = (space, Bounds::new()),
-            Edit::Rules(rules) => (self.rules, self.focus) = (rules, Bounds::new()),
-            Edit::Pool(pool) => self.pool = pool,
-            Edit::Shared(shared) => self.shared = shared,
-            Edit::EarlyStopping(rule) => self.early_stopping = rule,
-            Edit::Constraints(constraints) => self.constraints = constraints,
-            Edit::Bounds(bounds) => (self.bounds, self.focus) = (bounds, Bounds::new()),
-            Edit::Focus(focus) => self.focus = focus,
-            Edit::Agent(agent) => self.agent = agent,
-            Edit::Approval(approval) => self.approval = approval,
-            Edit::Acqf {
-                name,
-                beta,
-                reference,
-            } => {
-                // Naming the default leaves the choice to the strategy.
-                settings.acqf = name.filter(|&name| name != Acqf::default_for(&self.objectives));
-                (settings.beta, settings.reference) = (beta, reference);
-            }
-            Edit::Kernel(kernel) => settings.kernel = kernel,
-            Edit::Strategy(strategy) => settings.strategy = strategy,
+    /// What the patch would make of this spec, unless that is unsound.
+    pub fn patched(&self, patch: &Patch) -> Result<Self> {
+        let mut spec = self.clone();
+        spec.apply(patch.clone());
+        patch.check(&spec)?;
+        Ok(spec)
+    }
+
+    /// Sets the patch's values, and unsets whatever they make meaningless.
+    pub(super) fn apply(&mut self, mut patch: Patch) {
+        if let Some(objectives) = &patch.objectives {
+            self.acqf = self.acqf.filter(|acqf| acqf.suits(objectives));
+            self.reference
+                .retain(|metric, _| objectives.get(metric) == self.objectives.get(metric));
+        }
+        if patch.moves_the_edge() || patch.bounds.is_some() {
+            self.focus.clear();
+        }
+        if let Some(acqf) = &mut patch.acqf {
+            // Naming the default leaves the choice to the strategy.
+            let objectives = patch.objectives.as_ref().unwrap_or(&self.objectives);
+            *acqf = acqf.filter(|&acqf| acqf != Acqf::default_for(objectives));
+            self.beta = None;
+        }
+        self.overwrite(patch);
+    }
+
+    /// The engine's part.
+    pub fn settings(&self) -> Settings {
+        Settings {
+            strategy: self.strategy,
+            acqf: self.acqf,
+            kernel: self.kernel,
+            beta: self.beta,
+            reference: self.reference.clone(),
+            without: None,
         }
     }
 
     pub fn acqf(&self) -> Acqf {
-        self.settings.acqf(&self.objectives)
+        self.settings().acqf(&self.objectives)
     }
 
     fn parsed_rules(&self) -> Result<Vec<Rule>> {
@@ -176,30 +182,14 @@ impl Spec {
             .expect("a spec is checked before it is logged")
     }
 
-    /// Whether the parts fit together, and leave any experiment to run.
-    pub fn check(&self) -> Result<()> {
+    /// Whether the limits fit together, and leave any experiment to run.
+    fn check_limits(&self) -> Result<()> {
         let region = self.try_region()?.within(&self.focus)?;
         ensure!(
             Feasible::new(&region).is_inhabited(),
             "no feasible point was found: nothing within the bounds and on the steps meets all of the rules and the pool; loosen one"
         );
-        if let Some(Shared {
-            parameters, hold, ..
-        }) = &self.shared
-        {
-            ensure!(
-                !parameters.is_empty() && *hold != Some(0),
-                "`shared` needs some `parameters`, and a `hold` above 0"
-            );
-            parameters
-                .iter()
-                .try_for_each(|name| self.space.axis(name).map(drop))
-                .context("`shared.parameters`")?;
-        }
-        self.early_stopping
-            .iter()
-            .try_for_each(EarlyStopping::check)
-            .context("`early_stopping`")
+        Ok(())
     }
 
     pub fn broken_rule(&self, config: &Config) -> Option<&String> {

@@ -112,7 +112,7 @@ impl Study {
 
     /// The trials that were observed or have failed, in the order in which they did.
     pub fn results(&self) -> impl DoubleEndedIterator<Item = &Trial> {
-        self.arrivals.iter().map(|&trial| &self.trials[trial - 1])
+        self.arrivals.iter().map(|&trial| &self[trial])
     }
 
     /// How many results have come since one last improved an objective by more than `margin` of its range.

@@ -15,7 +15,7 @@ impl Study {
             space: spec.space.clone(),
             objectives: spec.objectives.clone(),
             constraints: spec.constraints.clone(),
-            settings: spec.settings.clone(),
+            settings: spec.settings(),
             shared: shared.collect(),
             seed: spec.seed,
             ordinal: self.trials.len() as u64,

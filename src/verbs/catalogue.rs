@@ -317,7 +317,7 @@ pub static CATALOGUE: &[Verb] = &[
             ),
         ],
         example: "--acqf ucb --beta 4",
-        action: Write(reconfigure::set_acqf),
+        action: Write(reconfigure::set),
     },
     Verb {
         name: "set-objectives",
@@ -345,7 +345,7 @@ pub static CATALOGUE: &[Verb] = &[
             "From rough to smooth; `rbf` is the squared exponential",
         )],
         example: "--kernel matern32",
-        action: Write(reconfigure::set_kernel),
+        action: Write(reconfigure::set),
     },
     Verb {
         name: "set-strategy",

@@ -50,7 +50,7 @@ pub fn amend(draft: &mut Draft, request: &Request) -> Result<Reply> {
         achieved,
         reason: reason(request)?,
     });
-    Ok(Reply::new(draft.trials[trial - 1].view()))
+    Ok(Reply::new(draft[trial].view()))
 }
 
 pub fn retract(draft: &mut Draft, request: &Request) -> Result<Reply> {
@@ -63,5 +63,5 @@ pub fn retract(draft: &mut Draft, request: &Request) -> Result<Reply> {
         known.status
     );
     draft.mark(trial, Status::Retracted, reason(request)?);
-    Ok(Reply::new(draft.trials[trial - 1].view()))
+    Ok(Reply::new(draft[trial].view()))
 }

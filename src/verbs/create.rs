@@ -3,25 +3,18 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::{Request, reconfigure};
+use super::Request;
 use crate::space::Pool;
-use crate::study::{Spec, check_budget};
+use crate::study::Spec;
 
 /// `default_seed` is used unless the request has one.
 pub fn spec(request: &Request, default_seed: u64) -> Result<Spec> {
-    let seed = request.get("seed")?.unwrap_or(default_seed);
-    let mut spec = Spec::new(request.need("space")?, request.need("objectives")?, seed);
-    spec.constraints = request.get("constraints")?.unwrap_or_default();
-    spec.budget = request.get("budget")?.map(check_budget).transpose()?;
-    spec.context = request.get("context")?.unwrap_or_default();
-    spec.apply(reconfigure::acqf_edit(&spec, request)?);
-    spec.rules = request.get("rules")?.unwrap_or_default();
-    spec.pool = request
-        .get::<String>("pool")?
-        .map(|text| Pool::read(&text, &spec.space).context("--pool"))
-        .transpose()?
-        .map(Into::into);
-    spec.check().map(|()| spec)
+    let mut patch = request.patch(&["pool"])?;
+    if let (Some(table), Some(space)) = (request.get::<String>("pool")?, &patch.space) {
+        let pool = Pool::read(&table, space).context("--pool")?;
+        patch.pool = Some(Some(pool.into()));
+    }
+    Spec::create(patch, default_seed)
 }
 
 impl Spec {
@@ -35,13 +28,13 @@ impl Spec {
             "acqf": self.acqf(),
             "is_moo": self.objectives.len() > 1,
             "bounds": self.bounds.iter().chain(&self.focus).collect::<indexmap::IndexMap<_, _>>(),
-            "strategy": self.settings.strategy,
-            "kernel": self.settings.kernel,
+            "strategy": self.strategy,
+            "kernel": self.kernel,
             "budget": self.budget,
             "seed": self.seed,
         });
         if self.acqf() == crate::engine::Acqf::Ucb {
-            view["beta"] = self.settings.beta().into();
+            view["beta"] = self.settings().beta().into();
         }
         let optional = [
             ("rules", json!(self.rules)),
@@ -65,8 +58,8 @@ impl Spec {
         if !self.focus.is_empty() {
             view["bounds_of_a_person"] = json!(self.bounds);
         }
-        if !self.settings.reference.is_empty() {
-            view["reference"] = json!(self.settings.reference);
+        if !self.reference.is_empty() {
+            view["reference"] = json!(self.reference);
         }
         view
     }

@@ -26,7 +26,7 @@ pub use control::status;
 pub use create::spec;
 pub use propose::{Asking, MAX_BATCH};
 pub use reference::reference;
-pub use request::{Request, decode};
+pub use request::Request;
 pub use rights::Actor;
 
 use crate::engine::Fitter;

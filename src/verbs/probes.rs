@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
-use super::{Reply, Request, merged, reconfigure::check_beta};
+use super::{Reply, Request, merged};
 use crate::engine::{Acqf, Fitter, Surrogate};
 use crate::space::{Config, Point};
-use crate::study::{Status, Study, Trial};
+use crate::study::{Status, Study, Trial, check_beta};
 
 const MAX_CONFIGS: usize = 10_000;
 /// How many of the best results the model may recommend from.
@@ -126,7 +126,9 @@ pub fn predict(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply
 
 pub fn score(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply> {
     let (points, mut task) = (points(study, request)?, study.task());
-    task.settings.beta = check_beta(request)?.or(task.settings.beta);
+    if let Some(beta) = request.get("beta")? {
+        task.settings.beta = Some(check_beta(beta)?);
+    }
     let active = task
         .settings
         .acqf

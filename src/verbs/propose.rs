@@ -131,6 +131,6 @@ impl Asking {
         let trial = *draft
             .open_proposals(self.proposals, 1, self.dispatch)
             .first()?;
-        Some(Reply::new(draft.trials[trial - 1].view()))
+        Some(Reply::new(draft[trial].view()))
     }
 }

@@ -4,21 +4,24 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::{Actor, Reply, Request, decode, merged};
-use crate::engine::{Acqf, Constraints, Metrics, Objectives};
+use super::{Actor, Reply, Request, merged};
+use crate::decode;
+use crate::engine::{Constraints, Objectives};
 use crate::space::{Region, listed, take_so_far};
-use crate::study::{Draft, Edit, Event, Spec, Status, Study, check_budget};
+use crate::study::{Draft, Event, Patch, Status, Study};
 
-fn apply(draft: &mut Draft, request: &Request, edit: Edit) -> Reply {
-    draft.edit(edit, request.actor.source());
-    summary(draft)
+fn apply(draft: &mut Draft, request: &Request, patch: Patch) -> Result<Reply> {
+    draft.edit(patch, request.actor.source())?;
+    let observed = draft.with_status(Status::Observed).count();
+    Ok(Reply::new(merged(
+        draft.spec.view(),
+        json!({"observed": observed}),
+    )))
 }
 
-fn summary(draft: &Draft) -> Reply {
-    Reply::new(merged(
-        draft.spec.view(),
-        json!({"observed": draft.with_status(Status::Observed).count()}),
-    ))
+/// Any verb whose flags are simply the settings that it changes.
+pub fn set(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    apply(draft, request, request.patch(&[])?)
 }
 
 pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
@@ -89,90 +92,38 @@ pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
             "your last bounds stalled the search, and the engine is trying the rest of the space first"
         );
     }
-    draft.edit_checked(
-        vec![if is_a_limit {
-            Edit::Bounds(bounds)
-        } else {
-            Edit::Focus(bounds)
-        }],
-        request.actor.source(),
-    )?;
-    Ok(summary(draft))
+    let mut patch = Patch::default();
+    if is_a_limit {
+        patch.bounds = Some(bounds);
+    } else {
+        patch.focus = Some(bounds);
+    }
+    apply(draft, request, patch)
 }
 
 pub fn set_space(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let mut edits = Vec::new();
+    let mut patch = request.patch(&["space"])?;
     if let Some(mut written) = request.get("space")? {
         let so_far = take_so_far(&mut written);
-        let changed = decode(Value::Object(written))
-            .and_then(|changes| draft.spec.space.changed(changes, &so_far));
+        let changes = decode(Value::Object(written)).context("--space")?;
+        let changed = draft.spec.space.changed(changes, &so_far);
         let (space, so_far) = changed.context("--space")?;
-        edits.push(Edit::Space { space, so_far });
+        patch.space = Some(space);
+        patch.so_far = so_far;
     }
-    edits.extend(request.get("rules")?.map(Edit::Rules));
-    ensure!(!edits.is_empty(), "give --space, --rules or both");
-    draft.edit_checked(edits, request.actor.source())?;
-    Ok(summary(draft))
-}
-
-pub(super) fn acqf_edit(spec: &Spec, request: &Request) -> Result<Edit> {
-    let name = request
-        .get::<Acqf>("acqf")?
-        .map(|acqf| acqf.check(&spec.objectives).context("--acqf"))
-        .transpose()?;
-    let beta = check_beta(request)?;
-    ensure!(
-        beta.is_none() || name == Some(Acqf::Ucb),
-        "--beta belongs to `--acqf ucb`; leave it out"
-    );
-    let reference: Option<Metrics> = request.get("reference")?;
-    for metric in reference.iter().flat_map(Metrics::keys) {
-        ensure!(
-            spec.objectives.len() > 1,
-            "--reference needs two or more objectives; leave it out"
-        );
-        ensure!(
-            spec.objectives.contains_key(metric),
-            "--reference: unknown metric `{metric}`; the objectives are {}",
-            listed(spec.objectives.keys())
-        );
-    }
-    Ok(Edit::Acqf {
-        name,
-        beta,
-        reference: reference.unwrap_or_else(|| spec.settings.reference.clone()),
-    })
-}
-
-pub(super) fn check_beta(request: &Request) -> Result<Option<f64>> {
-    let beta = request.get("beta")?;
-    ensure!(
-        beta.is_none_or(|beta| (0.0..=1e6).contains(&beta)),
-        "--beta must be from 0 to 1000000"
-    );
-    Ok(beta)
-}
-
-pub fn set_acqf(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let edit = acqf_edit(&draft.spec, request)?;
-    Ok(apply(draft, request, edit))
+    ensure!(!patch.is_empty(), "give --space, --rules or both");
+    apply(draft, request, patch)
 }
 
 pub fn set_objectives(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let objectives: Objectives = request.need("objectives")?;
     let warnings = check_new_metrics(draft, request, objectives.keys().collect(), true)
         .context("--objectives")?;
-    let dropped = draft
-        .spec
-        .settings
-        .acqf
-        .filter(|acqf| !acqf.suits(&objectives));
+    let dropped = draft.spec.acqf.filter(|acqf| !acqf.suits(&objectives));
     let dropped = dropped.map(|acqf| {
         format!("`{acqf}` does not suit these objectives, so the default acqf takes over")
     });
-    Ok(apply(draft, request, Edit::Objectives(objectives))
-        .warn(warnings)
-        .warn(dropped))
+    Ok(set(draft, request)?.warn(warnings).warn(dropped))
 }
 
 pub fn set_constraints(draft: &mut Draft, request: &Request) -> Result<Reply> {
@@ -182,7 +133,7 @@ pub fn set_constraints(draft: &mut Draft, request: &Request) -> Result<Reply> {
         .map(|constraint| &constraint.metric)
         .collect();
     let warnings = check_new_metrics(draft, request, metrics, false).context("--constraints")?;
-    Ok(apply(draft, request, Edit::Constraints(constraints)).warn(warnings))
+    Ok(set(draft, request)?.warn(warnings))
 }
 
 /// A metric that no result has yet may be about to be measured, so it only gets a warning, unless
@@ -237,25 +188,18 @@ fn check_new_metrics(
         .collect())
 }
 
-pub fn set_kernel(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    Ok(apply(
-        draft,
-        request,
-        Edit::Kernel(Some(request.need("kernel")?)),
-    ))
-}
-
 pub fn set_strategy(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let strategy = request.need("strategy")?;
+    let reply = set(draft, request)?;
     if matches!(request.actor, Actor::Agent { .. }) && !draft.steering.has_handed_off {
         draft.record(Event::HandedOff { for_good: false });
     }
-    Ok(apply(draft, request, Edit::Strategy(strategy)))
+    Ok(reply)
 }
 
 pub fn set_budget(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let (budget, spent) = (check_budget(request.need("budget")?)?, draft.spent());
-    let warning = (budget < spent)
-        .then(|| format!("{spent} trials count already, so nothing more will start"));
-    Ok(apply(draft, request, Edit::Budget(budget)).warn(warning))
+    let reply = set(draft, request)?;
+    let spent = draft.spent();
+    let is_overspent = draft.spec.budget.is_some_and(|budget| budget < spent);
+    let warning = format!("{spent} trials count already, so nothing more will start");
+    Ok(reply.warn(is_overspent.then_some(warning)))
 }

@@ -1,29 +1,19 @@
 //! A verb's flags, as JSON, and their checked reading.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Actor, Verb};
+use crate::decode;
 use crate::space::{Config, Space, listed};
+use crate::study::Patch;
 
 const MAX_TEXT: usize = 20_000;
 
 pub struct Request {
     flags: Map<String, Value>,
     pub actor: Actor,
-}
-
-/// Deserializes, with the path of the key at fault in any error.
-pub fn decode<'de, T: Deserialize<'de>>(source: impl Deserializer<'de>) -> Result<T> {
-    serde_path_to_error::deserialize(source).map_err(|error| {
-        let cause = error.inner().to_string();
-        let cause = cause.lines().next().unwrap_or_default();
-        match error.path().to_string().as_str() {
-            "." => anyhow!("{cause}"),
-            path => anyhow!("`{path}`: {cause}"),
-        }
-    })
 }
 
 impl Request {
@@ -88,6 +78,19 @@ impl Request {
     pub fn need<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         self.get(name)?
             .with_context(|| format!("--{name} is missing; see `--help` for an example"))
+    }
+
+    /// The flags that are named as settings, less those that the verb reads in its own way.
+    pub fn patch(&self, except: &[&str]) -> Result<Patch> {
+        let mut patch = Patch::default();
+        for (name, value) in &self.flags {
+            if Patch::KEYS.contains(&name.as_str()) && !except.contains(&name.as_str()) {
+                patch
+                    .read(name, value)
+                    .with_context(|| format!("--{name}"))?;
+            }
+        }
+        Ok(patch)
     }
 
     pub fn is_on(&self, name: &str) -> Result<bool> {

@@ -6,12 +6,14 @@ use serde_json::json;
 use super::{Actor, Reply, Request, steering::check_commit};
 use crate::engine::Metrics;
 use crate::space::{Config, listed};
-use crate::study::{Arrival, Draft, Event, Source, Status, Study, Trial, TrialId, check_metrics};
+use crate::study::{
+    Arrival, Draft, Event, OracleKind, Source, Status, Study, Trial, TrialId, check_metrics,
+};
 
 crate::named!(Settlement as "settlement" { Lost = "lost", Rerun = "rerun" });
 
 fn reply(study: &Study, trial: TrialId) -> Reply {
-    Reply::new(study.trials[trial - 1].view())
+    Reply::new(study[trial].view())
 }
 
 /// The trial that a request names. A config means the oldest match of the first status that has one.
@@ -56,11 +58,7 @@ fn target_where<'a>(
         }
         _ => bail!("name the trial with either --trial ID or --config JSON"),
     }?;
-    let is_by_hand = !trial.dispatch
-        || study
-            .file
-            .as_ref()
-            .is_some_and(|file| file["oracle"]["kind"] == "manual");
+    let is_by_hand = !trial.dispatch || study.oracle_kind() == Some(OracleKind::Manual);
     ensure!(
         is_by_hand || request.actor == Actor::Person,
         "an oracle runs trial {}, and only it or a person gives its result",
@@ -226,7 +224,7 @@ pub fn observe(draft: &mut Draft, request: &Request) -> Result<Reply> {
         achieved(draft, request)?,
     );
     let arrival = draft.receive(trial, metrics);
-    if arrival != Arrival::KeptAside && draft.trials[trial - 1].achieved != achieved {
+    if arrival != Arrival::KeptAside && draft[trial].achieved != achieved {
         note_achieved(draft, trial, achieved);
     }
     let warning = match arrival {
@@ -259,7 +257,7 @@ pub fn cancel(draft: &mut Draft, request: &Request) -> Result<Reply> {
             .get("reason")?
             .unwrap_or_else(|| "cancelled by a person".to_string()),
     );
-    let is_running = draft.trials[trial - 1]
+    let is_running = draft[trial]
         .attempts
         .iter()
         .any(|attempt| attempt.is_live() && attempt.may_have_run());

@@ -71,7 +71,7 @@ pub(super) fn awaiting_ids(study: &Study) -> Vec<TrialId> {
 pub fn approve(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let trial = awaiting(draft, request)?;
     draft.record(Event::Approved { trial });
-    Ok(Reply::new(draft.trials[trial - 1].view()))
+    Ok(Reply::new(draft[trial].view()))
 }
 
 pub fn reject(draft: &mut Draft, request: &Request) -> Result<Reply> {
@@ -82,7 +82,7 @@ pub fn reject(draft: &mut Draft, request: &Request) -> Result<Reply> {
             .get("reason")?
             .unwrap_or_else(|| "no reason given".into()),
     });
-    Ok(Reply::new(draft.trials[trial - 1].view()))
+    Ok(Reply::new(draft[trial].view()))
 }
 
 /// Returns a model's point for correction unless it is safe and new. Says whether it is to be dispatched.

@@ -169,3 +169,32 @@ fn a_vial_keeps_its_slot_over_a_stop() {
     run.await_log("trial 3 on slot 3");
     run.await_log("trial 2 on slot 2");
 }
+
+#[test]
+fn an_edit_of_the_files_limits_keeps_those_that_a_verb_added() {
+    let lab = Lab::scripted(1, "", r#"echo '{"y": 1, "cost": 1, "heat": 1}'"#);
+    let limits =
+        "rules = [\"x <= 0.9\", \"x >= 0.01\"]\nconstraints = [{ metric = \"cost\", upper = 5 }]";
+    lab.edit("seed = 7", limits);
+    lab.ok("create", json!({"campaign": "campaign.toml"}));
+    lab.ok("set-space", json!({"rules": ["x<=0.9", "x <= 0.1"]}));
+    let constraints = json!([{"metric": "cost", "upper": 5}, {"metric": "heat", "upper": 2}]);
+    lab.ok("set-constraints", json!({"constraints": constraints}));
+    lab.edit("0.9", "0.8");
+    lab.edit("upper = 5", "upper = 6");
+
+    let status = lab.run();
+    assert_eq!(status["rules"], json!(["x <= 0.8", "x <= 0.1"]));
+    let expected = json!([
+        {"metric": "heat", "lower": null, "upper": 2.0},
+        {"metric": "cost", "lower": null, "upper": 6.0},
+    ]);
+    assert_eq!(status["constraints"], expected);
+    assert_has(
+        lab.read("run.log"),
+        "the rule `x <= 0.1` is not in the file, and still holds",
+    );
+
+    lab.edit("x <= 0.8", "x >= 0.5");
+    lab.start().fail("the study has the rule `x <= 0.1`");
+}

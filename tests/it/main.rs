@@ -9,6 +9,7 @@ mod campaigns;
 mod conformance;
 mod engine;
 mod faults;
+mod formats;
 mod http_stub;
 mod jobs;
 mod lab;

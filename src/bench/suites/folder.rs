@@ -49,7 +49,7 @@ fn task(file: &Path, seed: u64) -> Result<Task> {
         Spec {
             seed,
             early_stopping: None,
-            ..campaign.spec()
+            ..campaign.spec.clone()
         },
         tempfile::tempdir()?,
     );
@@ -104,7 +104,7 @@ fn task(file: &Path, seed: u64) -> Result<Task> {
         ..Task::new(
             &name,
             spec,
-            (INITIAL, campaign.budget),
+            (INITIAL, campaign.spec.budget.unwrap_or_default()),
             Arc::new(experiment),
         )?
     })

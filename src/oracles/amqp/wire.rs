@@ -125,7 +125,7 @@ pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
         "its version `v` is {:.40}, and this labloop speaks {VERSION}",
         message["v"].to_string()
     );
-    crate::verbs::decode(message).context("it is malformed")
+    crate::decode(message).context("it is malformed")
 }
 
 #[test]
