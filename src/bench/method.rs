@@ -69,9 +69,14 @@ impl Method {
     pub(super) fn obstacle(self, task: &Task, ablation: &Ablation) -> Option<&'static str> {
         let spec = &task.spec;
         let is_governed = !spec.rules.is_empty() || spec.pool.is_some();
+        let is_conditional = spec
+            .space
+            .axes()
+            .any(|axis| spec.space.is_conditional(axis));
+        let is_anonymous = self.role().is_some() && ablation.tell == Telling::Anonymous;
         match self {
-            _ if self.role().is_some() && ablation.tell == Telling::Anonymous && is_governed => {
-                Some("rules and pools cannot be made anonymous")
+            _ if is_anonymous && (is_governed || is_conditional) => {
+                Some("rules, pools and conditions cannot be made anonymous")
             }
             Self::Agent(Role::Policy) if ablation.tools != Toolset::All => {
                 Some("it has nothing to do without its tools")

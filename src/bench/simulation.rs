@@ -21,7 +21,7 @@ use crate::scheduler::{
 };
 use crate::service::Service;
 use crate::store::Store;
-use crate::study::{Charter, Ending, Event, Job, Spec, Usage};
+use crate::study::{Charter, Ending, Event, Import, Job, Spec, Usage};
 
 const EXPERIMENT: Duration = Duration::from_secs(600);
 /// Centaur's model first acts after so many trials, and then on this share of them.
@@ -102,7 +102,7 @@ pub fn simulate(bench: &Bench, task: &Task, method: Method, usage: &Mutex<Usage>
 }
 
 impl Simulation<'_> {
-    fn measure(&mut self, trial: usize, config: &crate::space::Config) -> Result<Option<Metrics>> {
+    fn measure(&mut self, trial: usize, config: &crate::space::Written) -> Result<Option<Metrics>> {
         let truth = (self.task.experiment)(config)?;
         let noise = self.task.noise
             * generator(!self.task.spec.seed, trial as u64).sample::<f64, _>(StandardNormal);
@@ -124,15 +124,14 @@ impl Simulation<'_> {
                 measured.unwrap_or_default(),
             );
             self.service.store.write(|draft| {
-                draft.record(Event::Imported {
+                draft.record(Event::Imported(Import {
                     trial,
                     row: trial as u64,
                     config,
-                    achieved: Default::default(),
                     metrics,
                     has_failed,
-                    outside: false,
-                });
+                    ..Import::default()
+                }));
                 Ok(())
             })?;
         }

@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde_json::{Value, from_value, json};
 
 use crate::engine::{Metrics, Strategy, pareto, propose};
-use crate::space::{Config, Parameter, Region};
-use crate::study::{Spec, Study};
+use crate::space::{Parameter, Region, Written};
+use crate::study::{Domain, Spec, Study};
 
 /// The metrics without noise, or `None` for a failed experiment.
-pub type Experiment = Arc<dyn Fn(&Config) -> Result<Option<Metrics>> + Send + Sync>;
+pub type Experiment = Arc<dyn Fn(&Written) -> Result<Option<Metrics>> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Task {
@@ -18,7 +18,7 @@ pub struct Task {
     /// What else decides its results, such as a user's oracle.
     pub origin: Value,
     pub spec: Spec,
-    pub initial: Vec<Config>,
+    pub initial: Vec<Written>,
     /// New experiments, after the initial ones.
     pub budget: u64,
     pub experiment: Experiment,
@@ -42,8 +42,17 @@ impl Task {
     ) -> Result<Self> {
         let mut design = Study::new(String::new(), spec.clone()).task();
         (design.settings.strategy, design.shared) = (Strategy::Sobol, Vec::new());
-        let points = propose(design, &spec.region(), initial, &crate::engine::Fits::new)?.points;
-        let initial = points.into_iter().map(|point| point.config).collect();
+        let points = propose(
+            design,
+            &Domain::new(&spec)?.allowed,
+            initial,
+            &crate::engine::Fits::new,
+        )?
+        .points;
+        let initial = points
+            .into_iter()
+            .map(|point| point.config.written())
+            .collect();
         Ok(Self {
             name: name.into(),
             origin: Value::Null,
@@ -80,7 +89,7 @@ impl Task {
             .filter(|metric| metric.starts_with('y'))
             .map(|metric| (*metric, "minimize"))
             .collect();
-        let experiment = move |config: &Config| {
+        let experiment = move |config: &Written| {
             let values = function(
                 &config
                     .values()
@@ -129,7 +138,7 @@ impl Task {
             let hidden = match parameter {
                 Parameter::Range(_) => json!({"kind": "range", "lower": 0, "upper": 1}),
                 Parameter::Choice(choice) => {
-                    json!({"kind": "choice", "values": (0..choice.values.len()).collect::<Value>(), "ordered": choice.ordered})
+                    json!({"kind": "choice", "values": (0..choice.levels().len()).collect::<Value>(), "ordered": choice.ordered})
                 }
             };
             (format!("x{}", axis + 1), hidden)
@@ -160,11 +169,15 @@ impl Task {
         let initial = self
             .initial
             .iter()
-            .map(|config| Region::whole(&hidden.space).decode(&spec.space.encode(config)))
+            .map(|config| {
+                let point = spec.space.encode(&spec.space.restored(config));
+                Region::whole(&hidden.space).decode(&point).written()
+            })
             .collect();
         let (space, inner) = (hidden.space.clone(), self.experiment.clone());
-        let experiment = move |config: &Config| {
-            let metrics = inner(&region.decode(&space.encode(config)))?;
+        let experiment = move |config: &Written| {
+            let point = space.encode(&space.restored(config));
+            let metrics = inner(&region.decode(&point).written())?;
             Ok(metrics.map(|metrics| {
                 metrics
                     .iter()

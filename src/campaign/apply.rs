@@ -115,8 +115,9 @@ fn merge_space(study: &Study, before: &Patch, patch: &mut Patch) -> Result<Vec<S
         return Ok(Vec::new());
     };
     let edited: IndexMap<_, _> = after
+        .definitions()
         .iter()
-        .filter(|entry| !before.iter().any(|old| old == *entry))
+        .filter(|&(name, definition)| before.definitions().get(name) != Some(definition))
         .map(|(name, parameter)| (name.clone(), parameter.clone()))
         .collect();
     let changes = edited

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{AgentSettings, Campaign, NotifySettings, OracleSettings};
-use crate::space::{Config, Pool, descriptors};
+use crate::space::{Pool, Written, descriptors};
 use crate::study::{Patch, Spec};
 use crate::{decode, tables};
 
@@ -32,7 +32,7 @@ pub fn parse(text: &str, folder: &Path) -> Result<Campaign> {
     check_keys(&written)?;
     let so_far = match written.get_mut("space") {
         Some(space) => resolve(space, folder)?,
-        None => Config::new(),
+        None => Written::new(),
     };
     let (surroundings, settings): (toml::Table, toml::Table) = written
         .into_iter()
@@ -43,7 +43,8 @@ pub fn parse(text: &str, folder: &Path) -> Result<Campaign> {
 
     patch.so_far = so_far;
     if let (Some(file), Some(space)) = (&surroundings.pool, &patch.space) {
-        let pool = read_table(folder, file).and_then(|text| Pool::read(&text, space));
+        let rules = patch.rules.as_deref().unwrap_or_default();
+        let pool = read_table(folder, file).and_then(|text| Pool::read(&text, space, rules));
         patch.pool = Some(Some(pool.context("`pool`")?.into()));
     }
     if let Some(agent) = &surroundings.agent {
@@ -112,8 +113,8 @@ fn read_table(folder: &Path, file: impl AsRef<Path>) -> Result<String> {
 }
 
 /// Replaces each path of descriptors by the table, and takes out the values so far.
-fn resolve(space: &mut toml::Value, folder: &Path) -> Result<Config> {
-    let mut so_far = Config::new();
+fn resolve(space: &mut toml::Value, folder: &Path) -> Result<Written> {
+    let mut so_far = Written::new();
     for (name, entry) in space.as_table_mut().into_iter().flatten() {
         let Some(entry) = entry.as_table_mut() else {
             continue;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::gp::{Belief, Gp, Likelihood, Prior, Shape, Targets, Terms};
-use super::linalg::{Matrix, rows};
+use super::linalg::Matrix;
 use super::metric::{FIT_LIMIT, is_fresh};
 use super::normal::log_cdf;
 use super::recipe::Recipe;
@@ -27,6 +27,7 @@ pub struct FailureFit {
 /// Successes and failures, labelled +1 and -1.
 pub struct Outcomes {
     shape: Shape,
+    seen: Vec<Point>,
     inputs: Matrix,
     labels: Vec<f64>,
     results: usize,
@@ -64,13 +65,7 @@ impl Outcomes {
                 }
             })
             .collect();
-        let inputs = rows(
-            &chosen
-                .iter()
-                .map(|&index| points[index])
-                .collect::<Vec<_>>(),
-            focus.len(),
-        );
+        let seen: Vec<Point> = chosen.iter().map(|&index| points[index].clone()).collect();
         // Limits such as solubility are close to planes, which the trend extends beyond the data.
         let terms = Terms {
             trend: true,
@@ -82,8 +77,9 @@ impl Outcomes {
             ..Recipe::plain().shape(&task.space)
         };
         Some(Self {
+            inputs: shape.inputs(&seen),
             shape,
-            inputs,
+            seen,
             labels,
             results: points.len(),
         })
@@ -130,13 +126,8 @@ impl Outcomes {
         let by_chance = |alike: f64| alike * ((alike - 0.5).max(0.5) / count).ln();
         let advantage = held_out - by_chance(successes) - by_chance(count - successes);
         let gp = Gp::new(self.shape.kernel(&fit.theta), self.inputs.clone(), sites)?;
-        let points: Vec<Point> = self
-            .inputs
-            .row_iter()
-            .map(|row| row.iter().copied().collect())
-            .collect();
         let safest = gp
-            .predict(&points)
+            .predict(&self.seen)
             .into_iter()
             .map(|(mean, variance)| mean / (1.0 + variance).sqrt())
             .fold(f64::MIN, f64::max);

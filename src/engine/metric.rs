@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::gp::{Gp, Likelihood, Shape};
-use super::linalg::{Matrix, rows};
+use super::linalg::Matrix;
 use super::recipe::Recipe;
 use super::warp::{Warp, WarpKind, tame_outliers};
 use super::{Profile, Task, normal, subset};
@@ -82,13 +82,13 @@ impl<'a> Series<'a> {
         }))
     }
 
-    fn subset(&self, limit: usize) -> (Matrix, Vec<f64>) {
+    fn subset(&self, shape: &Shape, limit: usize) -> (Matrix, Vec<f64>) {
         let chosen = subset::select(&self.points, self.focus, limit);
         let (points, losses): (Vec<_>, Vec<_>) = chosen
             .iter()
             .map(|&index| (self.points[index], self.losses[index]))
             .unzip();
-        (rows(&points, self.focus.len()), losses)
+        (shape.inputs(points), losses)
     }
 
     /// Fits the variants, starting from `previous`, which is kept as it is while little has been added.
@@ -101,7 +101,8 @@ impl<'a> Series<'a> {
         {
             return previous.clone();
         }
-        let (shape, (inputs, losses)) = (recipe.shape(&task.space), self.subset(FIT_LIMIT));
+        let shape = recipe.shape(&task.space);
+        let (inputs, losses) = self.subset(&shape, FIT_LIMIT);
         let prior = recipe.prior(&shape);
         let likelihood = Likelihood::new(&shape, &prior, &inputs);
         let fit = |(kind, profile): Variant, start: &[f64], evaluations: usize| {
@@ -201,7 +202,8 @@ impl<'a> Series<'a> {
         fit: &MetricFit,
         averaged: usize,
     ) -> Result<MetricModel> {
-        let (shape, (inputs, losses)) = (recipe.shape(&task.space), self.subset(POSTERIOR_LIMIT));
+        let shape = recipe.shape(&task.space);
+        let (inputs, losses) = self.subset(&shape, POSTERIOR_LIMIT);
         let kept = fit
             .members
             .iter()

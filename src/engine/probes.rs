@@ -205,15 +205,16 @@ impl MetricModel {
         let axes = 0..task.space.dimensions();
         let sweep = |axis: usize| {
             let count = match task.space.parameter(axis) {
-                Parameter::Choice(choice) => choice.values.len().min(32),
+                Parameter::Choice(choice) => choice.levels().len().min(32),
                 Parameter::Range(_) => 5,
             };
             let (mut profile, mut variance) = (vec![0.0; count], 0.0);
             for background in 0..backgrounds {
-                let base: Point = axes
+                let mut base: Point = axes
                     .clone()
                     .map(|axis| region.sample(axis, random::sobol(0, background, axis)))
                     .collect();
+                task.space.activate(axis, &mut base);
                 let place = |step: usize| {
                     let mut point = base.clone();
                     point[axis] = step as f64 / (count - 1).max(1) as f64;

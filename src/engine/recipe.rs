@@ -5,7 +5,7 @@ use super::warp::WarpKind::{
     self, Asinh, HardPlateau, HardTail, Identity, Log, SoftPlateau, SoftTail,
 };
 use super::{Ingredient, Profile, Settings, Strategy, Task, similarity};
-use crate::space::{Parameter, Space, descriptors};
+use crate::space::{Column, Encoding, Space};
 
 /// A term for each parameter costs more than it tells beyond this many.
 const MAX_ADDITIVE: usize = 24;
@@ -101,29 +101,19 @@ impl Recipe {
     }
 
     pub fn shape(&self, space: &Space) -> Shape {
-        let unordered = space
-            .iter()
-            .map(|(_, parameter)| parameter.is_unordered())
-            .collect();
-        let distances = |(_, parameter): (_, &Parameter)| {
-            let Parameter::Choice(choice) = parameter else {
-                return None;
-            };
-            let descriptors = choice.descriptors.as_ref()?;
-            Some(
-                similarity::distances(
-                    &choice
-                        .values
-                        .iter()
-                        .map(|level| &descriptors[&descriptors::key(level)])
-                        .collect::<Vec<_>>(),
-                )
-                .into(),
-            )
+        let encoding = Encoding::new(space);
+        let columns = encoding.columns();
+        let distances = |column: &Column| match column {
+            Column::Described(rows) => Some(similarity::distances(rows).into()),
+            Column::Ordered | Column::Label => None,
         };
         Shape {
-            unordered,
-            distances: space.iter().map(distances).collect(),
+            unordered: columns
+                .iter()
+                .map(|column| *column != Column::Ordered)
+                .collect(),
+            distances: columns.iter().map(distances).collect(),
+            encoding,
             profile: self.profiles[0],
             terms: self.terms,
             constant: 2.0,

@@ -90,7 +90,7 @@ impl<'a> Search<'a> {
         // No gradient leads through a pool, so more of it is sampled.
         let count = CANDIDATES * if self.feasible.has_pool() { 16 } else { 1 };
         let spread: Vec<Point> = (0..count)
-            .filter_map(|_| self.feasible.random(rng))
+            .filter_map(|_| self.feasible.candidate(rng))
             .collect();
         let near: Vec<Point> = match anchors.first() {
             None => Vec::new(),
@@ -128,13 +128,17 @@ impl<'a> Search<'a> {
 
     /// Moves a random share of the parameters by a random scale, and redraws some choices.
     pub fn perturbed(&self, anchor: &[f64], rng: &mut Generator) -> Option<Point> {
-        let (share, forced) = (
-            rng.random::<f64>().min(20.0 / anchor.len() as f64),
-            rng.random_range(0..anchor.len()),
-        );
+        let active: Vec<usize> = self.active(anchor).collect();
+        let share = rng.random::<f64>().min(20.0 / active.len() as f64);
+        let forced = active[rng.random_range(0..active.len())];
         let scale = rng.random_range(0.01_f64.ln()..0.3_f64.ln()).exp();
         let mut point = anchor.to_vec();
-        for axis in self.axes() {
+        for axis in self.region.space().axes() {
+            // If a new level brings it to life, any of its values is as near as another.
+            if !active.contains(&axis) {
+                point[axis] = self.region.sample(axis, rng.random());
+                continue;
+            }
             let is_coarse =
                 self.is_unordered(axis) || self.region.count(axis).is_some_and(|count| count <= 8);
             if axis == forced || rng.random::<f64>() < if is_coarse { 0.4 * share } else { share } {
@@ -146,12 +150,15 @@ impl<'a> Search<'a> {
                 };
             }
         }
-        self.feasible
-            .nearest(&self.feasible.near_rows(&point, 1).pop()?)
+        self.feasible.project(&point)
     }
 
-    fn axes(&self) -> std::ops::Range<usize> {
-        0..self.region.space().dimensions()
+    /// The axes whose parameters exist at a point.
+    fn active(&self, point: &[f64]) -> impl Iterator<Item = usize> {
+        let space = self.region.space();
+        space
+            .axes()
+            .filter(move |&axis| space.is_active(axis, point))
     }
 
     fn is_unordered(&self, axis: usize) -> bool {
@@ -184,12 +191,9 @@ impl<'a> Search<'a> {
                 None => true,
                 Some(count) => round == 0 && count > 4 && !self.is_unordered(axis),
             };
+            let free: Vec<usize> = self.active(&best.0).filter(is_free).collect();
             let top = self
-                .ascend(
-                    score,
-                    &best.0,
-                    &self.axes().filter(is_free).collect::<Vec<_>>(),
-                )
+                .ascend(score, &best.0, &free)
                 .unwrap_or_else(|| best.0.clone());
             best = self
                 .ranked(score, vec![top.clone()])
@@ -197,10 +201,7 @@ impl<'a> Search<'a> {
                 .fold(best, better);
             match self.ranked(score, self.neighbours(&top)).into_iter().next() {
                 Some(neighbour) if neighbour.1 > best.1 + 1e-3 => best = neighbour,
-                _ if round == 0
-                    && self
-                        .axes()
-                        .any(|axis| is_free(&axis) && self.region.count(axis).is_some()) => {}
+                _ if round == 0 && free.iter().any(|&axis| self.region.count(axis).is_some()) => {}
                 _ => break,
             }
         }
@@ -210,7 +211,7 @@ impl<'a> Search<'a> {
     /// Projected gradient ascent on the parameters that rules tie together, trying several step lengths at once.
     fn slide(&self, score: &dyn Score, mut best: Scored) -> Scored {
         let tied: Vec<usize> = self
-            .axes()
+            .active(&best.0)
             .filter(|&axis| self.feasible.is_ruled(axis) && !self.feasible.is_pooled(axis))
             .collect();
         for _ in 0..if tied.is_empty() { 0 } else { 10 } {
@@ -278,7 +279,7 @@ impl<'a> Search<'a> {
             Vec::new()
         };
         for (axis, count) in self
-            .axes()
+            .active(point)
             .filter(|&axis| !self.feasible.is_pooled(axis))
             .filter_map(|axis| Some((axis, self.region.count(axis)?)))
         {
@@ -298,16 +299,14 @@ impl<'a> Search<'a> {
                 neighbours.push(neighbour);
             }
         }
-        neighbours
-            .into_iter()
-            .filter_map(|point| {
-                if self.region.obeys(&point) {
-                    Some(point)
-                } else {
-                    self.feasible.nearest(&point)
-                }
-            })
-            .collect()
+        // A new level may bring other parameters to life, whose coordinates are not valid yet.
+        let space = self.region.space();
+        let is_flat = !space.axes().any(|axis| space.is_conditional(axis));
+        let valid = |point: Point| match is_flat && self.region.obeys(&point) {
+            true => Some(point),
+            false => self.feasible.nearest(&point),
+        };
+        neighbours.into_iter().filter_map(valid).collect()
     }
 }
 

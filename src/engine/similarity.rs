@@ -6,13 +6,16 @@ use super::linalg::{Matrix, product, view};
 const INDIVIDUALITY: f64 = 0.25;
 
 /// Each descriptor is standardized, and the mean distance is 1, as it is without descriptors.
-pub fn distances(rows: &[&Vec<f64>]) -> Matrix {
+/// One more row and column stand for the centre of all the levels.
+pub fn distances(rows: &[&[f64]]) -> Matrix {
     let levels = rows.len();
     let mut features = Matrix::from_fn(levels, rows[0].len(), |level, descriptor| {
         rows[level][descriptor]
     });
     for mut descriptor in features.column_iter_mut() {
         let is_constant = descriptor.min() == descriptor.max();
+        // Squares of very large or very small numbers would overflow or vanish.
+        descriptor /= descriptor.amax().max(f64::MIN_POSITIVE);
         descriptor.add_scalar_mut(-descriptor.mean());
         descriptor *= if is_constant {
             0.0
@@ -32,9 +35,17 @@ pub fn distances(rows: &[&Vec<f64>]) -> Matrix {
             1.0
         }
     };
-    Matrix::from_fn(
+    let between = Matrix::from_fn(
         levels,
         levels,
         |a, b| if a == b { 0.0 } else { distance(a, b) },
-    )
+    );
+    let to_centre = between.row_mean().add_scalar(-0.5 * between.mean());
+    Matrix::from_fn(levels + 1, levels + 1, |a, b| {
+        match (a < levels, b < levels) {
+            (true, true) => between[(a, b)],
+            (false, false) => 0.0,
+            _ => to_centre[a.min(b)],
+        }
+    })
 }

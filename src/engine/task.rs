@@ -11,8 +11,8 @@ pub struct Task {
     pub objectives: Objectives,
     pub constraints: Constraints,
     pub settings: Settings,
-    /// The axes that the points of one batch have in common.
-    pub shared: Vec<usize>,
+    /// The parameters that the points of one batch have in common.
+    pub shared: Vec<String>,
     pub seed: u64,
     /// How many trials the study has. With the seed, it decides all randomness.
     pub ordinal: u64,

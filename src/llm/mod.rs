@@ -167,25 +167,22 @@ fn clipped(text: &str, limit: usize) -> String {
 
 /// Commits a point for one of a turn's slots. They are one group, so they keep to its shared settings.
 fn commit(service: &mut Service, actor: Actor, turn: &mut Turn, flags: Value) -> Result<Reply> {
-    let is_kept = |(name, pin): (&String, &Value)| {
-        let given = &flags["config"][name];
-        given == pin || (given.is_number() && given.as_f64() == pin.as_f64())
-    };
+    let space = &service.store.read()?.spec.space;
+    // `submit` says what is wrong with a config that cannot be read.
+    let config = flags["config"]
+        .as_object()
+        .and_then(|written| space.canonical(written).ok());
     ensure!(
-        turn.pins.iter().all(is_kept),
+        config
+            .as_ref()
+            .is_none_or(|config| config.agrees_with(&turn.pins)),
         "these slots share {}, so keep to that",
         json!(turn.pins)
     );
     let reply = service.call_as(actor, "submit", flags)?;
-    let shared = service
-        .store
-        .study()?
-        .spec
-        .shared
-        .iter()
-        .flat_map(|shared| &shared.parameters);
-    turn.pins = shared
-        .map(|name| (name.clone(), reply.result["config"][name].clone()))
-        .collect();
+    let study = service.store.study()?;
+    if let (Some(shared), Some(trial)) = (&study.spec.shared, study.trials.last()) {
+        turn.pins = trial.config.part(&shared.parameters);
+    }
     Ok(reply)
 }

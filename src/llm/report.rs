@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::space::listed;
+use crate::space::{Setting, listed};
 use crate::study::{Status, Study};
 
 pub const REQUEST: &str = "The campaign is over. Call `report` with a few paragraphs for the person: the best result, what mattered, \
@@ -66,14 +66,20 @@ fn figure(study: &Study, placeholder: &str) -> Result<String> {
         }
     };
     match (trial.config.get(name), trial.metrics.get(name)) {
-        (Some(Value::String(level)), _) => Ok(level.clone()),
-        (Some(value), _) => Ok(value.to_string()),
+        (Some(Setting::Level(level)), _) => Ok(level.text()),
+        (Some(setting), _) => Ok(Value::from(setting.clone()).to_string()),
         (_, Some(value)) => Ok(format!("{value:.4e}").parse::<f64>()?.to_string()),
         _ if name == "id" => Ok(trial.id.to_string()),
         _ => bail!(
             "trial {} has only id, {}",
             trial.id,
-            listed(trial.config.keys().chain(trial.metrics.keys()))
+            listed(
+                trial
+                    .config
+                    .iter()
+                    .map(|(name, _)| name)
+                    .chain(trial.metrics.keys())
+            )
         ),
     }
 }

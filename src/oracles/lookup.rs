@@ -3,111 +3,118 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
-use indexmap::IndexSet;
+use anyhow::{Result, anyhow, ensure};
 use rand::seq::IndexedRandom;
 
 use crate::engine::{Metrics, random::Generator};
-use crate::space::{Config, Region};
-use crate::study::{Ending, Spec};
+use crate::space::{Config, Given, Parameter, Setting, SettingColumns, Space, Written};
+use crate::study::{Domain, Ending, Spec};
 use crate::tables::{self, Table};
 
-/// The replicates of each config.
-pub struct Lookup(HashMap<Config, Vec<Metrics>>);
+pub struct Lookup {
+    space: Space,
+    replicates: HashMap<Config, Vec<Metrics>>,
+}
 
 impl Lookup {
     /// Rows outside the space are left out. Any other column of numbers becomes a metric too.
     pub fn read(path: &Path, spec: &Spec) -> Result<Self> {
-        let (space, metrics) = (&spec.space, spec.metrics());
-        let expected: Vec<&str> = space
-            .names()
-            .chain(metrics.iter().copied())
-            .map(String::as_str)
-            .collect();
-        let table = Table::parse(&tables::read_text(path, tables::MAX_BYTES)?, &expected)?;
-        let mut rows = vec![(Config::new(), Metrics::new()); table.rows.len()];
-        let mut others: IndexSet<usize> = (0..table.header.len()).collect();
-        for (axis, (name, parameter)) in space.iter().enumerate() {
+        let space = &spec.space;
+        for (name, parameter) in space.iter() {
             ensure!(
-                Region::whole(space).count(axis).is_some() || spec.pool.is_some(),
+                !parameter.is_continuous() || spec.pool.is_some(),
                 "`space.{name}` is continuous, so no row would match; give it a `step`, make it a choice, or name the table as the `pool`"
             );
-            let column = table.column(name)?;
-            others.shift_remove(&column);
-            for (row, value) in rows.iter_mut().zip(parameter.read(&table, column)) {
-                row.0.insert(name.clone(), value?);
-            }
         }
-        let mut columns = Vec::new();
-        for metric in metrics {
-            let column = table.column(metric)?;
-            others.shift_remove(&column);
-            columns.push((
-                metric,
-                table
-                    .numbers(column)
-                    .into_iter()
-                    .collect::<Result<Vec<_>>>()?,
-            ));
-        }
-        let numeric = |column: usize| {
-            Some((
-                &table.header[column],
-                table
-                    .numbers(column)
-                    .into_iter()
-                    .collect::<Result<_>>()
-                    .ok()?,
-            ))
-        };
-        columns.extend(
-            others
-                .into_iter()
-                .filter(|&column| !table.header[column].is_empty())
-                .filter_map(numeric),
-        );
-        for (metric, values) in columns {
-            rows.iter_mut()
-                .zip(values)
-                .for_each(|(row, value)| row.1.extend(value.map(|value| (metric.clone(), value))));
-        }
+        let names: indexmap::IndexSet<&String> = space.names().chain(spec.metrics()).collect();
+        let headers: Vec<&str> = names.iter().map(|name| name.as_str()).collect();
+        let mut table = Table::parse(&tables::read_text(path, tables::MAX_BYTES)?, &headers)?;
+        table.refuse_strays()?;
+        let columns = table.columns(&headers)?;
+        let settings: Vec<Option<usize>> = space.axes().map(|axis| Some(columns[axis])).collect();
+        space.prepare(&mut table, &settings, &columns[space.dimensions()..], None);
 
-        let mut measured: HashMap<Config, Vec<Metrics>> = HashMap::new();
-        for (config, metrics) in &rows {
-            if let Ok(config) = space.canonical(config) {
-                measured.entry(config).or_default().push(metrics.clone());
+        let wanted = names
+            .into_iter()
+            .zip(columns.iter().copied())
+            .filter(|(name, _)| spec.metrics().contains(name));
+        let results = results(&table, wanted.collect(), &columns)?;
+        let domain = Domain::new(spec)?;
+        let reader = SettingColumns::new(&table, space, domain.ruled.rules(), &settings);
+        let mut replicates: HashMap<Config, Vec<Metrics>> = HashMap::new();
+        for (row, metrics) in table.rows.iter().zip(results) {
+            match reader.read(row, Parameter::canonical) {
+                Ok(settings) => replicates.entry(settings.config).or_default().push(metrics),
+                // A value that the space does not take is no fault, but one that cannot be read is.
+                Err(_) => drop(
+                    reader
+                        .read(row, lenient)
+                        .map_err(|faults| anyhow!("{:#}", faults[0]))?,
+                ),
             }
         }
-        for (name, parameter) in space.iter() {
-            let levels = if let crate::space::Parameter::Choice(choice) = parameter {
-                &choice.values[..]
-            } else {
-                &[]
-            };
-            for level in levels
-                .iter()
-                .filter(|level| parameter.canonical(level).is_ok())
+        let lookup = Self {
+            space: space.clone(),
+            replicates,
+        };
+        lookup.check_covers_the_levels()?;
+        Ok(lookup)
+    }
+
+    fn check_covers_the_levels(&self) -> Result<()> {
+        for (axis, (name, parameter)) in self.space.iter().enumerate() {
+            for (_, level) in parameter
+                .choice()
+                .into_iter()
+                .flat_map(|choice| choice.live())
             {
+                let setting = Setting::Level(level.clone());
                 ensure!(
-                    measured.keys().any(|config| config[name] == *level),
+                    self.replicates.keys().any(|config| config[axis] == setting),
                     "no row within the space has `{name}` = {level}; check its spelling"
                 );
             }
         }
-        ensure!(!measured.is_empty(), "no row lies within the space");
-        Ok(Self(measured))
+        ensure!(!self.replicates.is_empty(), "no row lies within the space");
+        Ok(())
     }
 
-    pub fn measure(&self, config: &Config, rng: &mut Generator) -> Ending {
-        match self
-            .0
-            .get(config)
-            .and_then(|replicates| replicates.choose(rng))
-        {
+    pub fn measure(&self, config: &Written, rng: &mut Generator) -> Ending {
+        let replicates = self.replicates.get(&self.space.restored(config));
+        match replicates.and_then(|replicates| replicates.choose(rng)) {
             Some(metrics) => Ending::Measured {
                 metrics: metrics.clone(),
             },
             None => Ending::failed("the table has no row with these settings"),
         }
     }
+}
+
+fn lenient(parameter: &Parameter, given: &Given) -> Result<Setting> {
+    Ok(parameter.recorded(given).unwrap_or(Setting::Inactive))
+}
+
+/// Each row's `wanted` metrics, and those of any column of numbers that is not `taken`.
+fn results(table: &Table, wanted: Vec<(&String, usize)>, taken: &[usize]) -> Result<Vec<Metrics>> {
+    let values = |column: usize| -> Result<Vec<Option<f64>>> {
+        let numbers = table.numbers(column);
+        table.rows.iter().map(|row| numbers.value(row)).collect()
+    };
+    let mut columns = Vec::new();
+    for (metric, column) in wanted {
+        columns.push((metric, values(column)?));
+    }
+    for (column, name) in table.header.iter().enumerate() {
+        let is_extra = !taken.contains(&column) && !name.is_empty();
+        if is_extra && let Ok(values) = values(column) {
+            columns.push((name, values));
+        }
+    }
+    let of_row = |row: usize| {
+        let entries = columns
+            .iter()
+            .filter_map(|(metric, values)| Some((metric.to_string(), values[row]?)));
+        entries.collect()
+    };
+    Ok((0..table.rows.len()).map(of_row).collect())
 }

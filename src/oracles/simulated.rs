@@ -13,10 +13,10 @@ use crate::campaign::SimulatorSettings;
 use crate::engine::random::{Generator, generator};
 use crate::problems::uneven;
 use crate::scheduler::{Order, Report};
-use crate::space::{Config, listed};
+use crate::space::{Written, listed};
 use crate::study::{AttemptId, Ending, Outcome};
 
-pub type Experiment = Arc<dyn Fn(&Config, &mut Generator) -> Ending + Send + Sync>;
+pub type Experiment = Arc<dyn Fn(&Written, &mut Generator) -> Ending + Send + Sync>;
 
 pub fn simulator(settings: &SimulatorSettings) -> Experiment {
     let (simulator, noise) = (

@@ -9,7 +9,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use crate::engine::{Metrics, random::Generator};
-use crate::space::{Config, Region, Space, listed};
+use crate::space::{Region, Space, Written, listed};
 pub use reactions::Reaction;
 
 crate::named!(Simulator as "simulator" {
@@ -57,6 +57,10 @@ impl Simulator {
             "the `{self}` simulator takes exactly these parameters: {}",
             listed(own.names())
         );
+        ensure!(
+            !space.axes().any(|axis| space.is_conditional(axis)),
+            "the `{self}` simulator needs every parameter in every trial, so it takes no `when`"
+        );
         for (name, limits) in Region::whole(space).bounds() {
             let domain = &Region::whole(&own).bounds()[&name];
             let inside = |value: &serde_json::Value| {
@@ -73,7 +77,7 @@ impl Simulator {
     }
 
     /// The metrics without noise.
-    pub fn evaluate(self, config: &Config) -> Metrics {
+    pub fn evaluate(self, config: &Written) -> Metrics {
         let setting = |name: &str| {
             config
                 .get(name)
@@ -91,7 +95,7 @@ impl Simulator {
             .collect()
     }
 
-    pub fn measure(self, config: &Config, noise: f64, rng: &mut Generator) -> Metrics {
+    pub fn measure(self, config: &Written, noise: f64, rng: &mut Generator) -> Metrics {
         let mut metrics = self.evaluate(config);
         metrics[0] += noise * rng.sample::<f64, _>(StandardNormal);
         if self.reaction().is_some() {
@@ -123,11 +127,11 @@ mod tests {
                 water,
                 ..
             } = simulator.reaction().unwrap();
-            let mut config: Config = from_value(json!({"temperature_C": temperature.0, "pressure_bar": pressure.0,
+            let mut config: Written = from_value(json!({"temperature_C": temperature.0, "pressure_bar": pressure.0,
                 "catalyst_mol_pct": catalyst.0, "residence_min": 180, "pH": ph.0, "water_frac": water.0}))
             .unwrap();
             assert_eq!(
-                simulator.evaluate(&simulator.space().canonical(&config).unwrap())[0],
+                simulator.evaluate(&simulator.space().canonical(&config).unwrap().written())[0],
                 peak
             );
             config["temperature_C"] = json!(temperature.0 + temperature.2);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Effect, Scheduler, Turn, TurnEnd, Wake};
-use crate::space::Config;
+use crate::space::Partial;
 use crate::study::{Charter, Draft, Event, Patch, Role, Source, Status, Study};
 
 /// The turn keeps its own deadline. This is for one that cannot.
@@ -75,7 +75,7 @@ impl Scheduler {
         &mut self,
         draft: &mut Draft,
         free: usize,
-        pins: &Config,
+        pins: &Partial,
         is_over: bool,
     ) -> bool {
         if let Some((turn, since)) = self.agent.thinking.clone() {

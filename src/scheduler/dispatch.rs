@@ -7,7 +7,7 @@ use rand::RngExt;
 
 use super::{Contact, Effect, End, Engine, Order, Question, Scheduler};
 use crate::engine::Proposals;
-use crate::space::Config;
+use crate::space::Partial;
 use crate::study::{Attempt, Draft, Ending, Event, Mode, Phase, Status, Study, Trial, TrialId};
 
 const ENGINE_DEADLINE: Duration = Duration::from_secs(600);
@@ -64,7 +64,7 @@ impl Scheduler {
             .with_status(Status::Pending)
             .filter(|trial| trial.dispatch && trial.attempts.iter().all(is_unstarted));
         let objections: Vec<_> = waiting
-            .filter_map(|trial| Some((trial.id, draft.spec.objection(&trial.config)?)))
+            .filter_map(|trial| Some((trial.id, draft.objection(trial)?.to_string())))
             .collect();
         for (trial, objection) in objections {
             draft.mark(
@@ -102,7 +102,7 @@ impl Scheduler {
                 if let Some(objection) = proposals
                     .points
                     .iter()
-                    .find_map(|point| draft.spec.objection(&point.config)) =>
+                    .find_map(|point| draft.domain().objection(&point.config)) =>
             {
                 self.broken = Some(format!(
                     "the engine proposed a point that must not run: {objection}"
@@ -182,7 +182,7 @@ impl Scheduler {
         self.tend_attempts(draft);
 
         // One group is served at a time. Without shared settings, all slots are one.
-        let is_exhausted = |pins: &Config| {
+        let is_exhausted = |pins: &Partial| {
             self.exhausted
                 .iter()
                 .any(|asked| asked.basis == draft.basis() && asked.pins == *pins)
@@ -203,7 +203,7 @@ impl Scheduler {
             .filter(|slot| self.group(draft, slot) == group)
             .count()
             .min(room);
-        let end = self.ending(draft, is_exhausted(&Config::new()));
+        let end = self.ending(draft, is_exhausted(&Partial::new()));
         if self.consult(draft, count, &vacancy.pins, end.is_some()) && count > 0 {
             let question = Question {
                 count,

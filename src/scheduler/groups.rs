@@ -4,14 +4,14 @@
 //! until the round has had `hold` trials; then the group drains, and the next round may differ.
 
 use super::Scheduler;
-use crate::space::Config;
+use crate::space::Partial;
 use crate::study::{AttemptId, Phase, Study, Trial};
 
 /// What a free slot can take.
 #[derive(Clone, Default)]
 pub(super) struct Vacancy {
     /// The settings that its group is running at, and the round.
-    pub pins: Config,
+    pub pins: Partial,
     pub round: Option<AttemptId>,
     /// How many more trials the round can have.
     pub room: usize,
@@ -19,11 +19,7 @@ pub(super) struct Vacancy {
 
 impl Vacancy {
     pub fn suits(&self, trial: &Trial) -> bool {
-        self.room > 0
-            && self
-                .pins
-                .iter()
-                .all(|(name, value)| trial.config[name] == *value)
+        self.room > 0 && trial.config.agrees_with(&self.pins)
     }
 }
 
@@ -78,11 +74,7 @@ impl Scheduler {
             .attempts()
             .filter(|(_, other)| other.round == attempt.round)
             .count();
-        let pins = shared
-            .parameters
-            .iter()
-            .map(|name| (name.clone(), trial.config[name].clone()))
-            .collect();
+        let pins = trial.config.part(&shared.parameters);
         // A round cannot end while a member is silent, so its others keep working at that setting.
         let room = if attempt.phase == Phase::Silent {
             hold

@@ -1,59 +1,25 @@
 //! Logs what is new in a job's progress, and stops a job that is behind.
 
-use crate::space::Config;
-use crate::study::{Draft, Event, Job, Progress, Status, recheck_metrics};
+use crate::engine::Metrics;
+use crate::space::{Written, write};
+use crate::study::{Draft, Event, Job, Progress, Status, TrialId, recheck_metrics};
 
 /// A bound for a job whose steps run away.
 const MAX_RUNGS: usize = 64;
 
 pub(super) fn absorb(draft: &mut Draft, job: &Job, progress: Progress, is_running: bool) {
-    let (trial, known) = (job.trial, &draft[job.trial]);
-    let Progress {
-        metrics,
-        achieved,
-        released,
-        curve,
-    } = progress;
-    let mut metrics = recheck_metrics(&metrics).unwrap_or_default();
-    // Once the trial is closed, what the job has measured is kept aside when it ends.
-    let unadopted =
-        (!known.is_open() && !is_running && !metrics.is_empty()).then(|| metrics.clone());
-    metrics.retain(|name, value| known.is_open() && known.metrics.get(name) != Some(value));
-    let readable = |(name, value): (String, _)| {
-        Some((
-            name.clone(),
-            draft
-                .spec
-                .space
-                .parameter(draft.spec.space.axis(&name).ok()?)
-                .reached(&value)
-                .ok()?,
-        ))
-    };
-    let unreadable = achieved
-        .clone()
-        .into_iter()
-        .find(|entry| !is_running && readable(entry.clone()).is_none());
-    let mut achieved: Config = achieved.into_iter().filter_map(readable).collect();
-    achieved.retain(|name, value| {
-        known.amendments.is_empty() && known.achieved.get(name) != Some(value)
-    });
-    let is_released = known
-        .attempts
-        .iter()
-        .any(|attempt| attempt.id == job.attempt && attempt.released);
-
-    if let Some(metrics) = unadopted {
-        draft.keep_aside(trial, metrics);
+    let trial = job.trial;
+    let mut metrics = recheck_metrics(&progress.metrics).unwrap_or_default();
+    if draft[trial].is_open() {
+        metrics.retain(|name, value| draft[trial].metrics.get(name) != Some(value));
+    } else {
+        // Once the trial is closed, what the job has measured is kept aside when it ends.
+        let unadopted = std::mem::take(&mut metrics);
+        if !is_running && !unadopted.is_empty() {
+            draft.keep_aside(trial, unadopted);
+        }
     }
-    if let Some((name, value)) = unreadable {
-        draft.record(Event::Noted {
-            note: format!(
-                "trial {trial} says that it achieved {name:.60} = {:.60}, which the space cannot take",
-                value.to_string()
-            ),
-        });
-    }
+    let achieved = newly_achieved(draft, trial, &progress.achieved, is_running);
     if !metrics.is_empty() || !achieved.is_empty() {
         draft.record(Event::Progressed {
             trial,
@@ -61,35 +27,67 @@ pub(super) fn absorb(draft: &mut Draft, job: &Job, progress: Progress, is_runnin
             achieved,
         });
     }
-    if released && !is_released {
+
+    let attempts = &draft[trial].attempts;
+    let was_released = attempts
+        .iter()
+        .any(|attempt| attempt.id == job.attempt && attempt.released);
+    if progress.released && !was_released {
         draft.record(Event::Vacated {
             trial,
             attempt: job.attempt.clone(),
         });
     }
-    let (Some(rule), Some(objective)) = (
-        draft.spec.early_stopping.clone(),
-        draft.spec.objectives.keys().next().cloned(),
-    ) else {
+    climb(draft, trial, &progress.curve, is_running);
+}
+
+/// The settings that the study lacks. One that cannot be read is noted once, when the job ends.
+fn newly_achieved(
+    draft: &mut Draft,
+    trial: TrialId,
+    achieved: &Written,
+    is_running: bool,
+) -> Written {
+    let known = &draft[trial];
+    let mut news = crate::space::Partial::new();
+    let mut unreadable = None;
+    for (name, value) in achieved {
+        match draft.spec.space.reached(name, value) {
+            // A person's correction stands.
+            Ok(setting)
+                if !known.amendments.is_empty() || known.achieved.get(name) == Some(&setting) => {}
+            Ok(setting) => {
+                news.insert(name.clone(), setting);
+            }
+            Err(_) => unreadable = unreadable.or(Some((name, value.to_string()))),
+        }
+    }
+    if let Some((name, value)) = unreadable.filter(|_| !is_running) {
+        let note = format!(
+            "trial {trial} says that it achieved {name:.60} = {value:.60}, which the space cannot take"
+        );
+        draft.record(Event::Noted { note });
+    }
+    write(&news)
+}
+
+/// Logs each rung that the curve has newly reached, and stops the trial at one where it is behind.
+fn climb(draft: &mut Draft, trial: TrialId, curve: &[(f64, Metrics)], is_running: bool) {
+    let Some(rule) = draft.spec.early_stopping.clone() else {
         return;
     };
+    let objective = draft.spec.objectives.keys()[0].clone();
     for step in (0..MAX_RUNGS).map(|rung| rule.step(rung)) {
-        let known = &draft[trial];
-        let reached = curve
-            .iter()
-            .filter(|point| point.0 >= step)
-            .find_map(|point| point.1.get(&objective));
-        let Some(&value) = reached.filter(|_| known.status == Status::Pending) else {
+        let mut later = curve.iter().filter(|point| point.0 >= step);
+        let reached = later.find_map(|point| point.1.get(&objective));
+        let Some(&value) = reached.filter(|_| draft[trial].status == Status::Pending) else {
             return;
         };
-        if known.rungs.iter().all(|rung| rung.0 < step) {
+        if draft[trial].rungs.iter().all(|rung| rung.0 < step) {
             draft.record(Event::Reached { trial, step, value });
             if is_running && draft.is_behind(&draft[trial], &rule) {
-                draft.mark(
-                    trial,
-                    Status::Stopped,
-                    format!("it was behind at step {step}, with {objective} = {value}"),
-                );
+                let cause = format!("it was behind at step {step}, with {objective} = {value}");
+                draft.mark(trial, Status::Stopped, cause);
             }
         }
     }

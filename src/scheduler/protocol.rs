@@ -10,7 +10,7 @@
 use std::time::Duration;
 
 use crate::engine::{Acqf, Fitter, Proposals, Task, propose};
-use crate::space::{Config, Region};
+use crate::space::{Partial, Region};
 use crate::study::{AttemptId, Basis, Job, Outcome, Progress, Study, TrialId};
 
 #[derive(Clone, Copy, Debug)]
@@ -118,7 +118,7 @@ impl Report {
 pub struct Question {
     pub count: usize,
     /// The shared settings that the points inherit.
-    pub pins: Config,
+    pub pins: Partial,
     /// Draw them without a model, because the model has just failed.
     pub modelless: bool,
     pub(super) basis: Basis,
@@ -140,7 +140,7 @@ impl Question {
         Snapshot {
             question: self,
             task,
-            region: study.spec.focused(),
+            region: study.domain().focused.clone(),
         }
     }
 }
@@ -174,7 +174,7 @@ crate::named!(
 #[derive(Clone, Debug, PartialEq)]
 pub struct Turn {
     /// The shared settings that its commits inherit.
-    pub pins: Config,
+    pub pins: Partial,
     pub number: u64,
     pub wake: Wake,
     /// How many experiments it may commit.

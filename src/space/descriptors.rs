@@ -2,22 +2,22 @@
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use serde_json::Value;
 
-use crate::tables::Table;
+use super::choice::{Choice, typed_in};
+use super::{Level, cells};
+use crate::tables::{Table, is_number};
 
 /// By the level's text.
 pub type Descriptors = IndexMap<String, Vec<f64>>;
 
 const MAX_LEVELS: usize = 2000;
 const MAX_COLUMNS: usize = 2048;
+/// Squares of numbers up to here are finite.
+const LARGEST: f64 = 1e150;
 
-pub fn key(level: &Value) -> String {
-    level.as_str().map_or_else(|| level.to_string(), Into::into)
-}
-
-pub fn check(descriptors: &Descriptors, levels: &[Value]) -> Result<()> {
-    let width = descriptors.values().next().map_or(0, Vec::len);
+/// The descriptors with a whole row under each level's own spelling.
+pub(super) fn checked(mut rows: Descriptors, levels: &[Level]) -> Result<Descriptors> {
+    let width = rows.values().next().map_or(0, Vec::len);
     ensure!(
         width > 0,
         "`descriptors` have no numbers for any of the levels"
@@ -27,51 +27,72 @@ pub fn check(descriptors: &Descriptors, levels: &[Value]) -> Result<()> {
         "`descriptors` take at most {MAX_LEVELS} levels, with {MAX_COLUMNS} numbers each"
     );
     for level in levels {
-        let is_whole = descriptors
-            .get(&key(level))
-            .is_some_and(|row| row.len() == width && row.iter().all(|number| number.abs() < 1e150));
+        let key = level.text();
+        if !rows.contains_key(&key) {
+            let respelt = rows
+                .keys()
+                .position(|other| typed_in(other).as_ref() == Some(level));
+            if let Some((_, row)) = respelt.and_then(|index| rows.shift_remove_index(index)) {
+                rows.insert(key.clone(), row);
+            }
+        }
+        let is_whole =
+            |row: &Vec<f64>| row.len() == width && row.iter().all(|number| number.abs() < LARGEST);
         ensure!(
-            is_whole,
+            rows.get(&key).is_some_and(is_whole),
             "`descriptors` need {width} finite numbers for {level}; add its row"
         );
     }
-    Ok(())
+    Ok(rows)
 }
 
-/// Reads the rows of `levels`, named in the column `name`. A column without any number, such as SMILES, is left out.
-pub fn read(text: &str, name: &str, levels: &[Value]) -> Result<Descriptors> {
+/// Reads the rows of `levels`, named in the column `name`. A column without any number, such as
+/// SMILES, is left out.
+pub fn read(text: &str, name: &str, levels: &[Level]) -> Result<Descriptors> {
+    let choice = Choice::new(levels.to_vec(), None)?;
     let mut table = Table::parse(text, &[name])?;
-    let names = table.column(name)?;
-    let choice = super::choice::Choice::new(levels.to_vec(), None)?;
-    table
-        .rows
-        .retain(|row| choice.named(row.cell(names)).is_some());
-    let mut rows = vec![Vec::new(); table.rows.len()];
-    for column in (0..table.header.len())
-        .filter(|&column| column != names && !table.header[column].is_empty())
-    {
-        let numbers = table.numbers(column);
-        if table
+    let names = table.columns(&[name])?[0];
+
+    let level_of = |table: &Table| -> Vec<Option<Level>> {
+        let column = table.numbers(names);
+        let position = |row| choice.find(&cells::level(&choice, &column, row).ok()?).ok();
+        table
             .rows
             .iter()
-            .any(|row| crate::tables::is_number(row.cell(column)))
-        {
-            for ((values, number), row) in rows.iter_mut().zip(numbers).zip(&table.rows) {
-                values.push(number?.ok_or_else(|| {
-                    table.fault(
-                        row,
-                        column,
-                        "the cell is empty; fill it in, or remove the column",
-                    )
-                })?);
-            }
-        }
-    }
+            .map(|row| Some(levels[position(row)?].clone()))
+            .collect()
+    };
+    let mut named = level_of(&table).into_iter();
+    table.rows.retain(|_| named.next().flatten().is_some());
+
+    let is_descriptor = |&column: &usize| {
+        column != names
+            && !table.header[column].is_empty()
+            && table.rows.iter().any(|row| is_number(row.cell(column)))
+    };
+    let columns: Vec<usize> = (0..table.header.len()).filter(is_descriptor).collect();
+    table.settle_decimal(None, &columns);
+    let columns: Vec<_> = columns
+        .into_iter()
+        .map(|column| table.numbers(column))
+        .collect();
+
     let mut descriptors = Descriptors::new();
-    for (row, values) in table.rows.iter().zip(rows) {
-        let level = choice.named(row.cell(names)).map(key).unwrap_or_default();
+    for (row, level) in table.rows.iter().zip(level_of(&table)) {
+        let mut values = Vec::new();
+        for column in &columns {
+            let empty = || {
+                table.fault(
+                    row,
+                    column.column,
+                    "the cell is empty; fill it in, or remove the column",
+                )
+            };
+            values.push(column.value(row)?.ok_or_else(empty)?);
+        }
+        let is_new = level.is_none_or(|level| descriptors.insert(level.text(), values).is_none());
         ensure!(
-            descriptors.insert(level, values).is_none(),
+            is_new,
             table.fault(row, names, "this level has a row already; remove one")
         );
     }

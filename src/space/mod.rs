@@ -5,45 +5,77 @@
 mod cells;
 mod change;
 mod choice;
+mod condition;
+mod definition;
 pub mod descriptors;
+mod encoding;
+mod extent;
 mod feasible;
+mod given;
+mod linear;
+mod mend;
+mod number;
 mod parameter;
-mod polytope;
 mod pool;
 mod range;
+mod reading;
 mod region;
 mod rules;
 #[cfg(test)]
+mod sampling_tests;
+mod setting;
+#[cfg(test)]
 mod tests;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize, Serializer};
 
+pub use cells::{RowSettings, SettingColumns};
 pub use change::take_so_far;
+use condition::Condition;
+pub use definition::Definition;
+pub use encoding::{Column, Encoding};
 pub use feasible::Feasible;
-pub use parameter::Parameter;
+pub use given::Given;
+pub use number::Number;
+pub use parameter::{AT_REST, Parameter};
 pub use pool::Pool;
-pub use region::{Bounds, Region};
-pub use rules::{MAX_RULES, Rule};
-
-/// Settings in user units, by parameter name.
-pub type Config = Map<String, Value>;
+pub use region::{Bounds, Objection, Region};
+pub use rules::Rule;
+pub use setting::{Config, Level, Partial, Setting, Written, write};
 /// Settings in the unit cube, one coordinate for each parameter.
 pub type Point = Vec<f64>;
 
 /// The Sobol tables end here.
 pub const MAX_PARAMETERS: usize = 256;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "IndexMap<String, Parameter>")]
-pub struct Space(IndexMap<String, Parameter>);
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "IndexMap<String, Definition>")]
+pub struct Space(Arc<Parts>);
 
-impl TryFrom<IndexMap<String, Parameter>> for Space {
+#[derive(Debug, PartialEq)]
+struct Parts {
+    definitions: IndexMap<String, Definition>,
+    /// These and the conditions are by axis.
+    names: Arc<[String]>,
+    conditions: Vec<Condition>,
+    /// The axes, each after those that its condition names.
+    parents_first: Vec<usize>,
+}
+
+impl Serialize for Space {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.definitions.serialize(serializer)
+    }
+}
+
+impl TryFrom<IndexMap<String, Definition>> for Space {
     type Error = anyhow::Error;
 
-    fn try_from(parameters: IndexMap<String, Parameter>) -> Result<Self> {
+    fn try_from(parameters: IndexMap<String, Definition>) -> Result<Self> {
         ensure!(
             !parameters.is_empty(),
             "the space is empty; add a parameter with kind \"range\" or \"choice\""
@@ -56,29 +88,59 @@ impl TryFrom<IndexMap<String, Parameter>> for Space {
         for name in parameters.keys() {
             check_name("parameter", name)?;
         }
-        Ok(Self(parameters))
+        // Serde would show only the outermost message.
+        let conditions = condition::resolve(&parameters).map_err(|error| anyhow!("{error:#}"))?;
+        let mut parents_first: Vec<usize> = (0..parameters.len()).collect();
+        parents_first.sort_by_key(|&axis| conditions[axis].clauses().count());
+        Ok(Self(Arc::new(Parts {
+            names: parameters.keys().cloned().collect(),
+            definitions: parameters,
+            conditions,
+            parents_first,
+        })))
     }
 }
 
 impl Space {
+    /// Checks what only a new space has to meet. A stored one opens without this.
+    pub fn vet(&self) -> Result<()> {
+        for (name, parameter) in self.iter() {
+            let vetted = match parameter {
+                Parameter::Range(range) => range.vet(),
+                Parameter::Choice(choice) => choice.vet(),
+            };
+            vetted.with_context(|| format!("`{name}`"))?;
+        }
+        Ok(())
+    }
+
     pub fn dimensions(&self) -> usize {
-        self.0.len()
+        self.0.names.len()
+    }
+
+    pub fn axes(&self) -> std::ops::Range<usize> {
+        0..self.dimensions()
+    }
+
+    pub fn definitions(&self) -> &IndexMap<String, Definition> {
+        &self.0.definitions
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Parameter)> {
-        self.0.iter()
+        let definitions = self.definitions().iter();
+        definitions.map(|(name, definition)| (name, &definition.parameter))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.0.keys()
+        self.0.names.iter()
     }
 
     pub fn name(&self, axis: usize) -> &String {
-        self.0.get_index(axis).expect("an axis of this space").0
+        &self.0.names[axis]
     }
 
     pub fn parameter(&self, axis: usize) -> &Parameter {
-        &self.0[axis]
+        &self.definitions()[axis].parameter
     }
 
     pub fn axis(&self, name: &str) -> Result<usize> {
@@ -88,48 +150,65 @@ impl Space {
                 listed(self.names())
             )
         };
-        self.0.get_index_of(name).ok_or_else(unknown)
+        self.definitions().get_index_of(name).ok_or_else(unknown)
     }
 
-    /// Checks a config from outside and gives it the one spelling that the study stores.
-    pub fn canonical(&self, config: &Config) -> Result<Config> {
-        self.checked(config, Parameter::canonical)
+    fn condition(&self, axis: usize) -> &Condition {
+        &self.0.conditions[axis]
     }
 
-    /// The same for settings that were run already, and so may lie outside the space.
-    pub fn recorded(&self, config: &Config) -> Result<Config> {
-        self.checked(config, Parameter::recorded)
+    pub fn is_conditional(&self, axis: usize) -> bool {
+        !self.condition(axis).is_unconditional()
     }
 
-    fn checked(
-        &self,
-        config: &Config,
-        check: fn(&Parameter, &Value) -> Result<Value>,
-    ) -> Result<Config> {
-        for name in config.keys() {
-            self.axis(name)?;
+    /// The choices that decide whether a parameter exists.
+    pub fn parents(&self, axis: usize) -> impl Iterator<Item = usize> {
+        self.condition(axis).clauses().map(|(parent, _)| parent)
+    }
+
+    /// Whether a parameter exists at a point.
+    pub fn is_active(&self, axis: usize, point: &[f64]) -> bool {
+        let position = |parent| Some(self.parameter(parent).choice()?.position_at(point[parent]));
+        self.condition(axis).holds(position)
+    }
+
+    /// Changes as few choices of a point as it takes for a parameter to exist there.
+    pub fn activate(&self, axis: usize, point: &mut [f64]) {
+        for (parent, positions) in self.condition(axis).clauses() {
+            if let (Some(choice), Some(&first)) =
+                (self.parameter(parent).choice(), positions.first())
+                && !positions.contains(&choice.position_at(point[parent]))
+            {
+                point[parent] = choice.unit(first);
+            }
         }
-        let canonical = |(name, parameter): (&String, &Parameter)| {
-            let Some(value) = config.get(name) else {
-                bail!("`{name}` is missing; give a value for every parameter");
-            };
-            let value = check(parameter, value).with_context(|| format!("`{name}`"))?;
-            Ok((name.clone(), value))
-        };
-        self.iter().map(canonical).collect()
     }
 
-    /// Encodes a canonical config.
+    /// Puts the inactive parameters of a point at rest.
+    pub fn settle(&self, point: &mut [f64]) {
+        for axis in self.axes() {
+            if !self.is_active(axis, point) {
+                point[axis] = AT_REST;
+            }
+        }
+    }
+
     pub fn encode(&self, config: &Config) -> Point {
-        self.iter()
-            .map(|(name, parameter)| parameter.encode(&config[name]))
+        self.axes()
+            .map(|axis| self.parameter(axis).unit(&config[axis]))
             .collect()
     }
 
-    /// Whether two canonical configs are one point, but for the rounding of a user's script.
-    pub fn same(&self, first: &Config, second: &Config) -> bool {
-        self.iter()
-            .all(|(name, parameter)| parameter.same(&first[name], &second[name]))
+    /// The point that was really reached.
+    pub fn encode_reached(&self, config: &Config, reached: &Partial) -> Point {
+        let mut point = self.encode(config);
+        for (name, setting) in reached {
+            if let Ok(axis) = self.axis(name) {
+                point[axis] = self.parameter(axis).unit(setting);
+            }
+        }
+        self.settle(&mut point);
+        point
     }
 }
 

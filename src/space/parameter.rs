@@ -1,235 +1,114 @@
-//! One parameter: its written form, and the checked form that everything else uses.
+//! One parameter, and how a value becomes its setting and then its coordinate.
 
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::{choice::Choice, descriptors::Descriptors, range::Range};
+use super::choice::Choice;
+use super::range::Range;
+use super::{Given, Level, Setting};
 
 /// How many widths outside its range an earlier trial may count as lying.
 const FARTHEST: f64 = 10.0;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Written", into = "Written")]
+/// The coordinate of an inactive parameter, so that one config is one point.
+pub const AT_REST: f64 = 0.5;
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Parameter {
     Range(Range),
-    Choice(Choice),
+    Choice(Arc<Choice>),
 }
 
 impl Parameter {
-    pub fn canonical(&self, value: &Value) -> Result<Value> {
-        Ok(match self {
-            Self::Range(range) => range.json(range.canonical(value)?),
+    /// A setting that may be run.
+    pub fn canonical(&self, given: &Given) -> Result<Setting> {
+        match self {
+            Self::Range(range) => range.canonical(given).map(Setting::Number),
             Self::Choice(choice) => {
-                let level = self.recorded(value)?;
+                let level = &choice.levels()[choice.find(given)?];
                 ensure!(
-                    !choice.retired.contains(&level),
+                    !choice.retired.contains(level),
                     "{level} is retired; `set-space` can bring it back"
                 );
-                level
+                Ok(Setting::Level(level.clone()))
             }
-        })
+        }
     }
 
-    /// A value that was run already: any number on a range's scale, or any level, retired or not.
-    pub fn recorded(&self, value: &Value) -> Result<Value> {
+    /// A setting that was run already: any number on a range's scale, or any level, retired or not.
+    pub fn recorded(&self, given: &Given) -> Result<Setting> {
         match self {
-            Self::Choice(choice) => Ok(choice.values[choice.level(value)?].clone()),
-            Self::Range(range) => {
-                let is_usable =
-                    |number: &f64| number.abs() < 1e150 && (!range.log || *number > 0.0);
-                self.canonical(value).or_else(|error| {
-                    value
-                        .as_f64()
-                        .filter(is_usable)
-                        .map(Value::from)
-                        .ok_or(error)
-                })
+            Self::Range(range) => range.recorded(given).map(Setting::Number),
+            Self::Choice(choice) => {
+                Ok(Setting::Level(choice.levels()[choice.find(given)?].clone()))
             }
         }
     }
 
-    /// A value that an instrument reached, which may also lie between numeric levels.
-    pub fn reached(&self, value: &Value) -> Result<Value> {
-        match (self, value.as_f64()) {
-            (Self::Choice(choice), Some(number)) if choice.interpolate(number).is_some() => {
-                Ok(number.into())
+    /// A setting that an instrument reached, which may also lie between numeric levels.
+    pub fn reached(&self, given: &Given) -> Result<Setting> {
+        match (self, given.value.number()) {
+            (Self::Choice(choice), Some(number))
+                if choice.interpolate(number.float()).is_some() =>
+            {
+                Ok(self.restored(&number.into()))
             }
-            _ => self.recorded(value),
+            _ => self.recorded(given),
         }
     }
 
-    /// Encodes a checked value. Levels are evenly spaced, ordered or not.
-    pub fn encode(&self, value: &Value) -> f64 {
-        match self {
-            Self::Range(range) => match range.unit(value.as_f64().expect("a checked number")) {
-                unit if unit.is_nan() => -FARTHEST,
-                unit => unit.clamp(-FARTHEST, 1.0 + FARTHEST),
-            },
-            Self::Choice(choice) => choice
-                .level(value)
-                .ok()
-                .map(|level| choice.unit(level))
-                .or_else(|| choice.interpolate(value.as_f64()?))
-                .unwrap_or(-1.0),
+    /// A setting that was checked before it was logged.
+    pub fn restored(&self, value: &Value) -> Setting {
+        let Ok(level) = Level::try_from(value) else {
+            return Setting::Inactive;
+        };
+        let listed = match self {
+            Self::Choice(choice) => choice.position(&level).map(|at| &choice.levels()[at]),
+            Self::Range(_) => None,
+        };
+        match listed {
+            Some(level) => Setting::Level(level.clone()),
+            None => level.number().map_or(Setting::Inactive, Setting::Number),
         }
     }
 
-    pub fn same(&self, first: &Value, second: &Value) -> bool {
-        match self {
-            Self::Range(Range { step: None, .. }) => {
-                (self.encode(first) - self.encode(second)).abs() < 1e-9
+    /// A setting's coordinate. Levels are evenly spaced, ordered or not.
+    pub fn unit(&self, setting: &Setting) -> f64 {
+        let unit = match (self, setting) {
+            (_, Setting::Inactive) => Some(AT_REST),
+            (Self::Choice(choice), Setting::Level(level)) => {
+                choice.position(level).map(|at| choice.unit(at))
             }
-            _ => first == second,
-        }
+            (Self::Choice(choice), Setting::Number(number)) => choice.interpolate(number.float()),
+            (Self::Range(range), _) => setting.number().map(|number| range.unit(number.float())),
+        };
+        // A value has no place if its parameter has since become logarithmic, or unordered.
+        let unit = unit.filter(|unit| !unit.is_nan()).unwrap_or(-FARTHEST);
+        unit.clamp(-FARTHEST, 1.0 + FARTHEST)
     }
 
     /// Whether all levels are equally far apart, so that the coordinate is only a label.
     pub fn is_unordered(&self) -> bool {
-        matches!(self, Self::Choice(Choice { ordered: false, .. }))
+        matches!(self, Self::Choice(choice) if !choice.ordered)
     }
-}
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "a table with `kind` and either `lower` and `upper`, or `values`"
-)]
-struct Written {
-    kind: Kind,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    lower: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    upper: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    step: Option<Value>,
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    number: Option<Number>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    log_scale: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    values: Option<Vec<Value>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ordered: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    retired: Option<Vec<Value>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    descriptors: Option<Descriptors>,
-}
+    pub fn is_continuous(&self) -> bool {
+        matches!(self, Self::Range(Range { step: None, .. }))
+    }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Kind {
-    #[default]
-    Range,
-    Choice,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Number {
-    Float,
-    Int,
-}
-
-impl TryFrom<Written> for Parameter {
-    type Error = anyhow::Error;
-
-    fn try_from(written: Written) -> Result<Self> {
-        let Written {
-            kind,
-            lower,
-            upper,
-            step,
-            number,
-            log_scale,
-            values,
-            ordered,
-            retired,
-            descriptors,
-        } = written;
-        match kind {
-            Kind::Range => {
-                ensure!(
-                    values.or(retired).is_none() && ordered.is_none() && descriptors.is_none(),
-                    "a range takes no `values`, `ordered` or `descriptors`; remove them, or use kind \"choice\""
-                );
-                let read = |key: &str, value: Option<Value>| {
-                    let number = value.as_ref().and_then(Value::as_f64);
-                    number.with_context(|| {
-                        format!("a range needs `{key}` as a finite number, without quotes")
-                    })
-                };
-                let step = step.map(|step| read("step", Some(step))).transpose()?;
-                let (integer, log) = (number == Some(Number::Int), log_scale.unwrap_or(false));
-                Range::new(
-                    read("lower", lower)?,
-                    read("upper", upper)?,
-                    step,
-                    integer,
-                    log,
-                )
-                .map(Self::Range)
-            }
-            Kind::Choice => {
-                ensure!(
-                    lower.or(upper).or(step).is_none() && number.is_none() && log_scale.is_none(),
-                    "a choice takes only `values` and `ordered`; remove the rest, or use kind \"range\""
-                );
-                let mut choice = Choice::new(
-                    values.context("a choice needs a list of `values`")?,
-                    ordered,
-                )?;
-                choice.retired = retired
-                    .iter()
-                    .flatten()
-                    .map(|value| Ok(choice.values[choice.level(value)?].clone()))
-                    .collect::<Result<_>>()?;
-                ensure!(
-                    choice
-                        .values
-                        .iter()
-                        .any(|value| !choice.retired.contains(value)),
-                    "every value is retired; keep one"
-                );
-                choice.described(descriptors).map(Self::Choice)
-            }
+    pub fn is_numeric(&self) -> bool {
+        match self {
+            Self::Range(_) => true,
+            Self::Choice(choice) => choice.is_numeric(),
         }
     }
-}
 
-impl From<Parameter> for Written {
-    fn from(parameter: Parameter) -> Self {
-        match parameter {
-            Parameter::Range(range) => Self {
-                lower: Some(range.json(range.lower)),
-                upper: Some(range.json(range.upper)),
-                step: range
-                    .step
-                    .filter(|&step| !range.integer || step > 1.0)
-                    .map(|step| range.json(step)),
-                number: range.integer.then_some(Number::Int),
-                log_scale: range.log.then_some(true),
-                ..Self::default()
-            },
-            Parameter::Choice(Choice {
-                values,
-                ordered,
-                retired,
-                descriptors,
-            }) => {
-                let implied =
-                    Choice::new(values.clone(), None).is_ok_and(|implied| implied.ordered);
-                let ordered = (ordered || implied).then_some(ordered);
-                Self {
-                    kind: Kind::Choice,
-                    values: Some(values),
-                    ordered,
-                    retired: (!retired.is_empty()).then_some(retired),
-                    descriptors,
-                    ..Self::default()
-                }
-            }
+    pub fn choice(&self) -> Option<&Choice> {
+        match self {
+            Self::Range(_) => None,
+            Self::Choice(choice) => Some(choice),
         }
     }
 }

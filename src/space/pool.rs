@@ -1,13 +1,14 @@
 //! A list of allowed combinations for some or all of the parameters.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Config, Space};
+use super::{AT_REST, Config, Given, Parameter, Rule, Setting, SettingColumns, Space};
 use crate::tables::Table;
 
 /// By columns, each with its distinct values once, which keeps a large pool quick to load.
@@ -16,6 +17,7 @@ pub struct Pool(IndexMap<String, Column>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Column {
+    /// As they are logged, with `null` where the parameter is inactive.
     values: Vec<Value>,
     rows: Vec<u32>,
 }
@@ -26,105 +28,114 @@ pub struct Encoded {
     pub axes: Vec<usize>,
     /// Row after row, a coordinate for each of `axes`.
     coordinates: Vec<f64>,
-    /// Each coordinate's exact value, by axis and the coordinate's bits.
-    values: HashMap<(usize, u64), Value>,
+    /// Each coordinate's exact setting, by axis and the coordinate's bits.
+    settings: HashMap<(usize, u64), Setting>,
+    /// The bits of each row's coordinates.
+    members: OnceLock<HashSet<Box<[u64]>>>,
 }
 
 impl Pool {
-    /// Parameters without a column stay free.
-    pub fn read(text: &str, space: &Space) -> Result<Self> {
-        let table = Table::parse(text, &space.names().map(String::as_str).collect::<Vec<_>>())?;
+    /// Parameters without a column stay free. The `rules` tell which rounded rows are a mixture.
+    pub fn read(text: &str, space: &Space, rules: &[String]) -> Result<Self> {
+        let names: Vec<&str> = space.names().map(String::as_str).collect();
+        let mut table = Table::parse(text, &names)?;
+        table.refuse_strays()?;
+        let columns = table.find(&names)?;
+        let axes: Vec<usize> = space
+            .axes()
+            .filter(|&axis| columns[axis].is_some())
+            .collect();
+        ensure!(!axes.is_empty(), table.lacks(names[0]));
+        check_parents(space, &axes)?;
+        space.prepare(&mut table, &columns, &[], None);
         ensure!(!table.rows.is_empty(), "the pool has no rows");
-        let mut columns = IndexMap::new();
-        for (name, parameter) in space.iter() {
-            let Some(column) = table.find(name)? else {
-                continue;
-            };
-            let mut values = IndexSet::new();
-            let index = |(row, value): (_, Result<Value>)| {
-                let value = parameter
-                    .canonical(&value?)
-                    .map_err(|error| table.fault(row, column, error))?;
-                Ok(values.insert_full(value).0 as u32)
-            };
-            let rows = table
-                .rows
-                .iter()
-                .zip(parameter.read(&table, column))
-                .map(index)
-                .collect::<Result<_>>()?;
-            columns.insert(
-                name.clone(),
-                Column {
-                    values: values.into_iter().collect(),
-                    rows,
-                },
-            );
+
+        // A faulty rule is named when the spec is checked.
+        let rules = Rule::parse_all(rules, space).unwrap_or_default();
+        let reader = SettingColumns::new(&table, space, &rules, &columns);
+        let mut read = vec![(IndexSet::new(), Vec::new()); axes.len()];
+        for row in &table.rows {
+            let settings = reader.read(row, Parameter::canonical);
+            let config = settings
+                .map_err(|faults| anyhow!("{:#}", faults[0]))?
+                .config;
+            for (&axis, (values, rows)) in axes.iter().zip(&mut read) {
+                rows.push(values.insert_full(config[axis].clone()).0 as u32);
+            }
         }
-        Ok(Self(columns))
+        let column = |(&axis, (values, rows)): (&usize, (IndexSet<Setting>, _))| {
+            let values = values.into_iter().map(Value::from).collect();
+            (space.name(axis).clone(), Column { values, rows })
+        };
+        Ok(Self(axes.iter().zip(read).map(column).collect()))
+    }
+
+    fn len(&self) -> usize {
+        self.0[0].rows.len()
     }
 
     pub fn summary(&self) -> Value {
-        serde_json::json!({"rows": self.0[0].rows.len(), "parameters": self.0.keys().collect::<Vec<_>>()})
-    }
-
-    pub fn lists(&self, config: &Config) -> bool {
-        let position = |(name, column): (&String, &Column)| {
-            Some(column.values.iter().position(|value| {
-                *value == config[name]
-                    || value
-                        .as_f64()
-                        .is_some_and(|number| Some(number) == config[name].as_f64())
-            })? as u32)
-        };
-        let Some(wanted) = self.0.iter().map(position).collect::<Option<Vec<u32>>>() else {
-            return false;
-        };
-        (0..self.0[0].rows.len()).any(|row| {
-            self.0
-                .values()
-                .zip(&wanted)
-                .all(|(column, &wanted)| column.rows[row] == wanted)
-        })
+        serde_json::json!({"rows": self.len(), "parameters": self.0.keys().collect::<Vec<_>>()})
     }
 
     pub(super) fn encode(&self, space: &Space) -> Result<Encoded> {
-        let axes: Vec<usize> = self
-            .0
-            .keys()
-            .map(|name| space.axis(name))
-            .collect::<Result<_>>()
-            .context("the pool")?;
-        let (mut coordinates, mut values) =
-            (vec![0.0; axes.len() * self.0[0].rows.len()], HashMap::new());
-        for (position, (column, &axis)) in self.0.values().zip(&axes).enumerate() {
-            // A value that the space no longer takes gets a coordinate that is in no region.
-            let encode = |value| {
-                space
-                    .parameter(axis)
-                    .canonical(value)
-                    .map_or(f64::NAN, |value| space.parameter(axis).encode(&value))
+        let axes = self.0.keys().map(|name| space.axis(name));
+        let axes: Vec<usize> = axes.collect::<Result<_>>().context("the pool")?;
+        check_parents(space, &axes)?;
+
+        let mut settings = HashMap::new();
+        let mut units: Vec<Vec<f64>> = Vec::new();
+        for (column, &axis) in self.0.values().zip(&axes) {
+            let parameter = space.parameter(axis);
+            let unit = |value| {
+                let setting = Given::from_json(value).and_then(|given| parameter.canonical(&given));
+                // A value that the space no longer takes gets a coordinate that is in no region.
+                let Ok(setting) = setting else {
+                    return f64::NAN;
+                };
+                let unit = parameter.unit(&setting);
+                settings.insert((axis, unit.to_bits()), setting);
+                unit
             };
-            let units: Vec<f64> = column.values.iter().map(encode).collect();
-            values.extend(units.iter().zip(&column.values).map(|(unit, value)| {
-                (
-                    (axis, unit.to_bits()),
-                    space.parameter(axis).canonical(value).unwrap_or_default(),
-                )
-            }));
-            coordinates
-                .iter_mut()
-                .skip(position)
-                .step_by(axes.len())
-                .zip(&column.rows)
-                .for_each(|(unit, &row)| *unit = units[row as usize]);
+            units.push(column.values.iter().map(unit).collect());
+        }
+
+        let mut coordinates = Vec::with_capacity(axes.len() * self.len());
+        let mut point = vec![AT_REST; space.dimensions()];
+        for row in 0..self.len() {
+            for ((column, units), &axis) in self.0.values().zip(&units).zip(&axes) {
+                point[axis] = units[column.rows[row] as usize];
+            }
+            let settled = |&axis: &usize| {
+                if space.is_active(axis, &point) {
+                    point[axis]
+                } else {
+                    AT_REST
+                }
+            };
+            coordinates.extend(axes.iter().map(settled));
         }
         Ok(Encoded {
             axes,
             coordinates,
-            values,
+            settings,
+            members: OnceLock::new(),
         })
     }
+}
+
+/// A row has to say by itself which of its parameters exist.
+fn check_parents(space: &Space, axes: &[usize]) -> Result<()> {
+    for &axis in axes {
+        if let Some(parent) = space.parents(axis).find(|parent| !axes.contains(parent)) {
+            anyhow::bail!(
+                "the pool has `{}`, which depends on `{}`; give it a column for that too",
+                space.name(axis),
+                space.name(parent)
+            );
+        }
+    }
+    Ok(())
 }
 
 impl Encoded {
@@ -132,7 +143,18 @@ impl Encoded {
         self.coordinates.chunks(self.axes.len())
     }
 
-    pub fn value(&self, axis: usize, unit: f64) -> Option<&Value> {
-        self.values.get(&(axis, unit.to_bits()))
+    pub fn setting(&self, axis: usize, unit: f64) -> Option<&Setting> {
+        self.settings.get(&(axis, unit.to_bits()))
+    }
+
+    pub fn lists(&self, space: &Space, config: &Config) -> bool {
+        let bits = |row: &[f64]| row.iter().map(|unit| unit.to_bits()).collect();
+        let row: Vec<f64> = self
+            .axes
+            .iter()
+            .map(|&axis| space.parameter(axis).unit(&config[axis]))
+            .collect();
+        let members = self.members.get_or_init(|| self.rows().map(bits).collect());
+        members.contains(&bits(&row))
     }
 }

@@ -1,8 +1,16 @@
 //! A numeric parameter: continuous, integer or stepped, on a linear or logarithmic scale.
 
 use anyhow::{Result, bail, ensure};
-use serde_json::Value;
 
+use super::Number;
+use super::given::{Given, RESIDUE, SINGLE_PRECISION};
+
+/// Squares of numbers up to here are finite.
+const LARGEST: f64 = 1e150;
+/// A width below this leaves too few floats for a proposal's digits.
+const NARROWEST: f64 = 1e-290;
+/// Rounding never moves a value by more than this share of its range.
+const BLUR_LIMIT: f64 = 1e-3;
 /// Integers up to here are exact as floats, with room for arithmetic.
 const MAX_INTEGER: f64 = 1e15;
 const MAX_STEPS: f64 = 1e12;
@@ -11,7 +19,7 @@ const STEP_TOLERANCE: f64 = 1e-6;
 /// Proposals carry this many digits of the range: finer than any instrument, short enough to type.
 pub const DIGITS: i32 = 6;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Range {
     pub lower: f64,
     pub upper: f64,
@@ -31,7 +39,7 @@ impl Range {
         log: bool,
     ) -> Result<Self> {
         ensure!(
-            lower.abs() < 1e150 && upper.abs() < 1e150,
+            lower.abs() < LARGEST && upper.abs() < LARGEST,
             "`lower` and `upper` must be finite numbers between -1e150 and 1e150"
         );
         ensure!(
@@ -69,9 +77,27 @@ impl Range {
         })
     }
 
+    /// Checks what only a new definition has to meet.
+    pub fn vet(&self) -> Result<()> {
+        let width = self.upper - self.lower;
+        ensure!(
+            width >= NARROWEST && (!self.log || self.lower >= NARROWEST),
+            "the range is too small to compute with; use a smaller unit, so that it is above {NARROWEST:e}"
+        );
+        ensure!(
+            self.integer || self.magnitude() / width <= MAX_STEPS,
+            "`lower` and `upper` agree in more than 12 digits; use the offset from `lower` as the parameter"
+        );
+        Ok(())
+    }
+
+    fn magnitude(&self) -> f64 {
+        self.lower.abs().max(self.upper.abs())
+    }
+
     pub fn unit(&self, value: f64) -> f64 {
         if self.log {
-            (value / self.lower).ln() / (self.upper / self.lower).ln()
+            log_ratio(value, self.lower) / log_ratio(self.upper, self.lower)
         } else {
             (value - self.lower) / (self.upper - self.lower)
         }
@@ -79,10 +105,13 @@ impl Range {
 
     /// The inverse of `unit`, before any rounding.
     pub fn value(&self, unit: f64) -> f64 {
-        if self.log {
-            self.lower * (self.upper / self.lower).powf(unit)
-        } else {
+        let ratio = self.upper / self.lower;
+        if !self.log {
             self.lower + (self.upper - self.lower) * unit
+        } else if ratio.is_finite() {
+            self.lower * ratio.powf(unit)
+        } else {
+            (self.lower.ln() + unit * log_ratio(self.upper, self.lower)).exp()
         }
     }
 
@@ -107,8 +136,14 @@ impl Range {
         let Some(step) = self.step else {
             return (lower, upper);
         };
-        let first = ((lower - self.lower) / step - STEP_TOLERANCE).ceil();
-        let last = ((upper - self.lower) / step + STEP_TOLERANCE).floor();
+        // Among whole numbers, a millionth of a large step could be another number.
+        let tolerance = if self.integer {
+            STEP_TOLERANCE / step
+        } else {
+            STEP_TOLERANCE
+        };
+        let first = ((lower - self.lower) / step - tolerance).ceil();
+        let last = ((upper - self.lower) / step + tolerance).floor();
         (
             self.on_step(first, step),
             self.on_step(last, step).min(self.upper),
@@ -126,48 +161,124 @@ impl Range {
         }
     }
 
-    pub fn canonical(&self, value: &Value) -> Result<f64> {
+    /// The valid value that a given one stands for.
+    pub fn canonical(&self, given: &Given) -> Result<Number> {
         let Self { lower, upper, .. } = *self;
-        let Some(number) = value.as_f64() else {
-            bail!("{value} is not a number; give one from {lower} to {upper}, without quotes");
+        let Some(number) = given.value.number() else {
+            bail!(
+                "{} is not a number; give one from {lower} to {upper}, without quotes",
+                given.value
+            );
         };
-        let slack = self
-            .step
-            .map_or(1e-9 * (upper - lower), |step| STEP_TOLERANCE * step);
-        let slack = if self.log {
-            slack.min(1e-9 * lower)
-        } else {
-            slack
+        let value = number.float();
+        let nearest = match self.step {
+            Some(_) => self
+                .round(value.clamp(lower, upper))
+                .min(self.inward(lower, upper).1),
+            None => {
+                let widened_end = [lower, upper]
+                    .into_iter()
+                    .find(|&end| f64::from(end as f32) == value);
+                let end = widened_end.filter(|&end| self.is_blurred(value, end));
+                end.unwrap_or(value.clamp(lower, upper)) + 0.0
+            }
         };
-        ensure!(
-            (lower - slack..=upper + slack).contains(&number),
-            "{number} is outside the space; give a value from {lower} to {upper}"
-        );
-        let Some(step) = self.step else {
-            return Ok(number.clamp(lower, upper) + 0.0);
-        };
-        let nearest = self.round(number).min(self.inward(lower, upper).1);
-        ensure!(
-            (number - nearest).abs() <= STEP_TOLERANCE * step + 1e-14 * number.abs(),
-            "{number} is not on a step of {step} from {lower}; the nearest is {nearest}"
-        );
-        Ok(nearest)
+        if value == nearest || self.stands_for(given, nearest) {
+            return Ok(self.number(nearest));
+        }
+        match self.step {
+            Some(step) if (lower..=upper).contains(&value) => {
+                bail!("{value} is not on a step of {step} from {lower}; the nearest is {nearest}")
+            }
+            _ => bail!("{value} is outside the space; give a value from {lower} to {upper}"),
+        }
     }
 
-    pub fn json(&self, value: f64) -> Value {
+    /// A value that was run already, which may be any number on the range's scale.
+    pub fn recorded(&self, given: &Given) -> Result<Number> {
+        self.canonical(given).or_else(|error| {
+            let is_usable = |number: &Number| {
+                number.float().abs() < LARGEST && (!self.log || number.float() > 0.0)
+            };
+            let number = given.value.number().filter(is_usable).ok_or(error)?;
+            Ok(match number.whole() {
+                Some(whole) if self.integer && number.float().abs() <= MAX_INTEGER => {
+                    Number::Whole(whole)
+                }
+                _ => Number::Real(number.float()),
+            })
+        })
+    }
+
+    /// Whether a given value is `exact`, but for rounding.
+    pub fn stands_for(&self, given: &Given, exact: f64) -> bool {
+        let Some(number) = given.value.number() else {
+            return false;
+        };
+        if self.integer && number.whole().is_some() {
+            return number.float() == exact;
+        }
+        let is_among_steps = |step| {
+            let numeral = given.numeral();
+            numeral.is_some_and(|numeral| numeral.digits.half_place > 0.6 * step)
+        };
+        let is_rounded = || {
+            let gap = (number.float() - exact).abs();
+            // Coarse digits cannot tell which of several steps was meant.
+            given.stands_for(Number::Real(exact))
+                && !self.step.is_some_and(is_among_steps)
+                && gap <= 10.0 * BLUR_LIMIT * (self.upper - self.lower)
+        };
+        self.is_blurred(number.float(), exact) || is_rounded()
+    }
+
+    /// Whether two values differ by no more than the arithmetic of a user's script explains.
+    fn is_blurred(&self, value: f64, exact: f64) -> bool {
+        let width = self.upper - self.lower;
+        let scale = if self.log { exact.min(width) } else { width };
+        let residue = match self.step {
+            Some(step) => STEP_TOLERANCE * step.min(scale),
+            None => RESIDUE * scale,
+        };
+        let limit = self.step.map_or(BLUR_LIMIT * scale, |step| 0.1 * step);
+        let single = (SINGLE_PRECISION * exact.abs()).min(limit);
+        (value - exact).abs() <= residue.max(single)
+    }
+
+    pub fn number(&self, value: f64) -> Number {
         if self.integer {
-            Value::from(value as i64)
+            Number::Whole(value as i128)
         } else {
-            Value::from(value)
+            Number::Real(value)
         }
     }
 }
 
+/// ln(value / base), also where that ratio overflows.
+fn log_ratio(value: f64, base: f64) -> f64 {
+    let ratio = value / base;
+    if ratio.is_normal() {
+        ratio.ln()
+    } else {
+        value.ln() - base.ln()
+    }
+}
+
 /// Rounds to `digits` decimal places after the leading digit of `magnitude`.
-fn to_digits(value: f64, magnitude: f64, digits: i32) -> f64 {
-    let places = digits - magnitude.log10().floor() as i32;
-    let power = 10_f64.powi(places.abs().min(300));
-    let rounded = if places >= 0 {
+pub(super) fn to_digits(value: f64, magnitude: f64, digits: i32) -> f64 {
+    /// Higher powers of ten are not exact as floats.
+    const EXACT_POWERS: i32 = 22;
+    if !magnitude.is_normal() {
+        return value + 0.0;
+    }
+    let places = digits - magnitude.abs().log10().floor() as i32;
+    let power = 10_f64.powi(places.abs());
+    let rounded = if places.abs() > EXACT_POWERS {
+        let mantissa = value * 10_f64.powi(places / 2) * 10_f64.powi(places - places / 2);
+        format!("{}e{}", mantissa.round(), -places)
+            .parse()
+            .unwrap_or(value)
+    } else if places >= 0 {
         (value * power).round() / power
     } else {
         (value / power).round() * power

@@ -28,10 +28,13 @@ fn decoded_points_are_canonical_and_encode_to_their_snapped_form() {
         let region = Region::whole(&space).boxed(&draw(), |_| [0.001, 0.2, 2.0][round % 3]);
         let point = region.snap(&draw());
         let config = region.decode(&point);
-        assert_eq!(space.canonical(&config).unwrap(), config);
+        assert_eq!(space.canonical(&config.written()).unwrap(), config);
         assert_eq!(space.encode(&config), point);
-        assert!(region.contains(&point));
-        assert!(config["flow"].to_string().len() <= 4, "{config:?}");
+        assert!(region.admits(&config));
+        assert!(
+            config.written()["flow"].to_string().len() <= 4,
+            "{config:?}"
+        );
     }
 }
 
@@ -43,11 +46,14 @@ fn the_written_form_survives_a_round_trip() {
 
 #[test]
 fn l3_a_value_within_rounding_of_a_step_is_that_step() {
-    let space = mixed();
-    let flow = space.parameter(0);
-    assert_eq!(flow.canonical(&json!(0.5000000003)).unwrap(), json!(0.5));
+    let read = |value: f64| {
+        mixed()
+            .parameter(0)
+            .canonical(&Given::from_json(&json!(value))?)
+    };
+    assert_eq!(json!(read(0.5000000003).unwrap()), json!(0.5));
     assert!(
-        flow.canonical(&json!(0.504))
+        read(0.504)
             .unwrap_err()
             .to_string()
             .contains("the nearest is 0.5")
@@ -101,7 +107,7 @@ fn bad_parameters_name_their_cause() {
             "10000",
         ),
     ] {
-        let error = from_value::<Parameter>(written).unwrap_err().to_string();
+        let error = from_value::<Definition>(written).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
 }
@@ -120,13 +126,11 @@ fn any_rule_is_refused_or_obeyed_by_the_points_drawn_under_it() {
         let Ok(rule) = Rule::parse(text, &space) else {
             return;
         };
-        let region = Region::whole(&space)
-            .governed(vec![rule.clone()], None)
-            .unwrap();
+        let region = Region::whole(&space).ruled(vec![rule]);
         if let Some(point) =
             Feasible::new(&region).random(&mut ChaCha8Rng::seed_from_u64(text.len() as u64))
         {
-            assert!(rule.holds_for(&space, &space.canonical(&region.decode(&point)).unwrap()));
+            assert!(region.admits(&space.canonical(&region.decode(&point).written()).unwrap()));
         }
     });
 }

@@ -143,17 +143,17 @@ impl Fold {
             self.seq,
             u64::MAX,
             |Record { seq, at, event }| {
-                let applied = match (&mut self.study, event) {
-                    _ if seq != self.seq + 1 => None,
-                    (Some(study), event) => study.apply(at, event),
-                    (None, Event::Created { id, spec }) => self
-                        .study
-                        .replace(Study::new(id, *spec))
-                        .map_or(Some(()), |_| None),
-                    (None, _) => None,
+                let is_sound = match (&mut self.study, event) {
+                    _ if seq != self.seq + 1 => false,
+                    (Some(study), event) => study.apply(at, event).is_ok(),
+                    (None, Event::Created { id, spec }) => {
+                        self.study = Some(Study::new(id, *spec));
+                        true
+                    }
+                    (None, _) => false,
                 };
                 ensure!(
-                    applied.is_some(),
+                    is_sound,
                     "the log is damaged at event {}; restore a backup",
                     self.seq + 1
                 );

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Timestamp, TrialId};
 use crate::engine::Metrics;
-use crate::space::Config;
+use crate::space::Written;
 
 /// Random, so that an old result can never be taken for a new attempt's.
 pub type AttemptId = String;
@@ -65,7 +65,7 @@ pub struct Job {
     pub trial: TrialId,
     pub attempt: AttemptId,
     pub slot: String,
-    pub config: Config,
+    pub config: Written,
     /// Its start was allowed before, so an oracle that has no trace of it must not run it.
     pub confirmed: bool,
 }

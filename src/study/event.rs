@@ -8,7 +8,7 @@ use super::{
     TrialId, Usage, rfc3339,
 };
 use crate::engine::{Fits, Metrics};
-use crate::space::{Bounds, Config};
+use crate::space::{Bounds, Written};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -45,7 +45,7 @@ pub enum Event {
     Progressed {
         trial: TrialId,
         metrics: Metrics,
-        achieved: Config,
+        achieved: Written,
     },
     /// The first objective at a step where trials are compared.
     Reached {
@@ -56,18 +56,14 @@ pub enum Event {
     Amended {
         trial: TrialId,
         metrics: Metrics,
-        achieved: Config,
+        achieved: Written,
         reason: String,
     },
-    Imported {
+    /// What a trial reported early came from an attempt that went wrong, and is kept aside.
+    Disowned {
         trial: TrialId,
-        row: u64,
-        config: Config,
-        achieved: Config,
-        metrics: Metrics,
-        has_failed: bool,
-        outside: bool,
     },
+    Imported(Import),
     /// Any change of status that brings no result.
     Marked {
         trial: TrialId,
@@ -159,6 +155,21 @@ pub enum Event {
     Reported {
         text: String,
     },
+}
+
+/// A result from a table's row.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Import {
+    pub trial: TrialId,
+    pub row: u64,
+    pub config: Written,
+    /// The cells that were taken for rounded values, by which the row is known again.
+    #[serde(default, skip_serializing_if = "Written::is_empty")]
+    pub as_written: Written,
+    pub achieved: Written,
+    pub metrics: Metrics,
+    pub has_failed: bool,
+    pub outside: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,9 +1,23 @@
 //! How each event changes a study. It decides nothing, and fails only on a damaged log.
 
 use super::{
-    Amendment, Attempt, Ending, Event, Instruction, Mode, Opening, Patch, Phase, Source, Spec,
-    Status, Study, Timestamp, Trial, TrialId,
+    Amendment, Attempt, AttemptId, Ending, Event, Filed, Import, Instruction, Memo, Mode, Opening,
+    Outcome, Patch, Phase, Source, Spec, Status, Study, Timestamp, Trial, TrialId,
 };
+use crate::engine::{Fits, Metrics};
+use crate::space::{Space, Written};
+
+/// How an event contradicts the log before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Damage {
+    CreatedTwice,
+    TrialOutOfOrder,
+    UnknownTrial,
+    UnknownAttempt,
+    UnknownInstruction,
+}
+
+type Folded<T = ()> = Result<T, Damage>;
 
 impl Study {
     pub fn new(id: String, spec: Spec) -> Self {
@@ -19,49 +33,34 @@ impl Study {
             setup_start: 0,
             file: None,
             past_objectives: Vec::new(),
-            fits: Default::default(),
+            fits: Fits::default(),
+            domain: Memo::default(),
             revision: 0,
         }
     }
 
-    /// `None` if the event names something that the log never introduced.
-    pub fn apply(&mut self, at: Timestamp, event: Event) -> Option<()> {
+    pub fn apply(&mut self, at: Timestamp, event: Event) -> Folded {
         match event {
-            Event::Created { .. } => return None,
+            Event::Created { .. } => return Err(Damage::CreatedTwice),
             Event::Edited { edit, .. } => self.edit(*edit),
-            Event::FileApplied { file } => {
-                if self
-                    .file
-                    .as_ref()
-                    .is_none_or(|old| old.oracle != file.oracle)
-                {
-                    self.setup_start = self.trials.len();
-                }
-                self.file = Some(*file);
-            }
+            Event::FileApplied { file } => self.remember(*file),
             Event::ModeSet { mode } => self.mode = mode,
             Event::Fitted { fits } => self.fits = fits,
             Event::Noted { .. } => {}
 
-            Event::Opened(opening) => {
-                (opening.trial == self.trials.len() + 1).then_some(())?;
-                self.trials.push(Trial::new(opening, at));
-            }
+            Event::Opened(opening) => self.open(opening, at)?,
+            Event::Imported(import) => self.import(import, at)?,
             Event::Observed { trial, metrics } => {
                 let known = self.trial_mut(trial)?;
                 known.late |= known.status.makes_a_result_late();
                 known.metrics.extend(metrics);
-                self.close(trial, Status::Observed, None, at);
+                self.close(trial, Status::Observed, None, at)?;
             }
             Event::Progressed {
                 trial,
                 metrics,
                 achieved,
-            } => {
-                let trial = self.trial_mut(trial)?;
-                trial.metrics.extend(metrics);
-                trial.achieved.extend(achieved);
-            }
+            } => self.add(trial, metrics, &achieved)?,
             Event::Reached { trial, step, value } => {
                 self.trial_mut(trial)?.rungs.push((step, value))
             }
@@ -71,108 +70,44 @@ impl Study {
                 achieved,
                 reason,
             } => {
-                let (known, has_result) = (self.trial_mut(trial)?, !metrics.is_empty());
-                let was_achieved = known
-                    .achieved
-                    .clone()
-                    .into_iter()
-                    .filter(|(name, _)| achieved.contains_key(name))
-                    .collect();
-                known.amendments.push(Amendment {
-                    was: known.metrics.clone(),
-                    was_achieved,
-                    reason,
-                });
-                known.metrics.extend(metrics);
-                known.achieved.extend(achieved);
-                self.fits = Default::default();
-                if has_result {
-                    self.close(trial, Status::Observed, None, at);
-                }
+                self.amend(trial, metrics, &achieved, reason, at)?;
             }
-            Event::Imported {
-                trial,
-                row,
-                config,
-                achieved,
-                metrics,
-                has_failed,
-                outside,
-            } => {
-                let reason = Some(format!("row {row}"));
-                self.apply(
-                    at,
-                    Event::Opened(Opening {
-                        trial,
-                        config,
-                        source: Source::Import,
-                        reason,
-                        expected: None,
-                        dispatch: false,
-                    }),
-                )?;
-                let known = self.trial_mut(trial)?;
-                (known.achieved, known.metrics, known.outside) = (achieved, metrics, outside);
-                self.close(
-                    trial,
-                    if has_failed {
-                        Status::Failed
-                    } else {
-                        Status::Observed
-                    },
-                    None,
-                    at,
-                );
-            }
+            Event::Disowned { trial } => self.trial_mut(trial)?.disown(),
             Event::Marked {
                 trial,
                 status,
                 cause,
             } => {
-                self.trial_mut(trial)?;
-                self.close(trial, status, cause, at);
-                if status == Status::Retracted {
-                    self.fits = Default::default();
+                self.close(trial, status, cause, at)?;
+                match status {
+                    Status::Retracted => self.fits = Fits::default(),
+                    Status::Cancelled => self.revision += 1,
+                    _ => {}
                 }
-                self.revision += u64::from(status == Status::Cancelled);
             }
             Event::KeptAside { trial, metrics } => self.trial_mut(trial)?.kept_aside.push(metrics),
-            Event::SetupFailed { trials, cause } => {
-                for trial in trials {
-                    let trial = self.trial_mut(trial)?;
-                    trial.void = true;
-                    trial.mark(
-                        Status::Cancelled,
-                        Some(format!("the set-up failed: {cause}")),
-                        at,
-                    );
-                }
-                self.streaks.clear();
-                self.setup_start = self.trials.len();
+            Event::SetupFailed { trials, cause } => self.void(&trials, &cause, at)?,
+            Event::Approved { trial } => self.trial_mut(trial)?.approved = true,
+            Event::Rejected { trial, reason } => {
+                let trial = self.trial_mut(trial)?;
+                trial.rejected = true;
+                trial.mark(Status::Cancelled, Some(format!("rejected: {reason}")), at);
             }
 
             Event::Offered {
                 trial,
-                attempt: id,
+                attempt,
                 slot,
                 round,
             } => {
-                let round = round.unwrap_or_else(|| id.clone());
-                let attempt = Attempt {
-                    id,
-                    slot,
-                    phase: Phase::Offered,
-                    round,
-                    released: false,
-                    confirmed_at: None,
-                    ended_at: None,
-                    outcome: None,
-                };
-                self.trial_mut(trial)?.attempts.push(attempt);
+                self.trial_mut(trial)?
+                    .attempts
+                    .push(Attempt::offered(attempt, slot, round));
             }
             Event::Confirmed { trial, attempt } => {
                 let attempt = self.attempt_mut(trial, &attempt)?;
-                (attempt.phase, attempt.confirmed_at) = (Phase::Running, Some(at));
+                attempt.phase = Phase::Running;
+                attempt.confirmed_at = Some(at);
             }
             Event::Vacated { trial, attempt } => self.attempt_mut(trial, &attempt)?.released = true,
             Event::Doubted { trial, attempt } => {
@@ -185,32 +120,15 @@ impl Study {
                 trial,
                 attempt,
                 outcome,
-            } => {
-                let slot = self.attempt_mut(trial, &attempt)?.slot.clone();
-                match outcome.ending {
-                    Ending::Measured { .. } => drop(self.streaks.remove(&slot)),
-                    Ending::Failed { .. } | Ending::Exceeded { .. } => {
-                        *self.streaks.entry(slot).or_default() += 1
-                    }
-                    _ => {}
-                }
-                let attempt = self.attempt_mut(trial, &attempt)?;
-                (attempt.phase, attempt.ended_at, attempt.outcome) =
-                    (Phase::Ended, Some(at), Some(outcome));
+            } => self.end(trial, &attempt, outcome, at)?,
+            Event::Held { slot, hold } => {
+                self.holds.insert(slot, hold);
             }
-
-            Event::Held { slot, hold } => drop(self.holds.insert(slot, hold)),
             Event::Released { slot } => {
                 self.holds.remove(&slot);
                 self.streaks.remove(&slot);
             }
 
-            Event::Approved { trial } => self.trial_mut(trial)?.approved = true,
-            Event::Rejected { trial, reason } => {
-                let trial = self.trial_mut(trial)?;
-                trial.rejected = true;
-                trial.mark(Status::Cancelled, Some(format!("rejected: {reason}")), at);
-            }
             Event::Instructed { text } => {
                 let id = self.steering.instructions.len() + 1;
                 self.steering.instructions.push(Instruction {
@@ -223,45 +141,35 @@ impl Study {
             Event::Answered {
                 instruction,
                 answer,
-            } => {
-                self.steering
-                    .instructions
-                    .get_mut(instruction.checked_sub(1)?)?
-                    .answer = Some(answer)
-            }
-            Event::Withdrawn { instruction } => {
-                self.steering
-                    .instructions
-                    .get_mut(instruction.checked_sub(1)?)?
-                    .withdrawn = true
-            }
+            } => self.instruction_mut(instruction)?.answer = Some(answer),
+            Event::Withdrawn { instruction } => self.instruction_mut(instruction)?.withdrawn = true,
             Event::Consulted { usage, .. } => {
                 self.steering.usage += usage;
                 self.steering.calls += 1;
             }
             Event::Deliberated { trouble, .. } => {
-                (self.steering.last_turn, self.steering.trouble) =
-                    (Some(self.arrivals.len()), trouble)
+                self.steering.last_turn = Some(self.arrivals.len());
+                self.steering.trouble = trouble;
             }
             Event::HandedOff { for_good } => {
                 self.steering.has_handed_off = true;
                 self.steering.has_retired |= for_good;
             }
             Event::Reopened { bounds } => {
-                (self.steering.reopened, self.steering.narrowed_results) =
-                    (Some((bounds, self.trials.len())), 0)
+                self.steering.reopened = Some((bounds, self.trials.len()));
+                self.steering.narrowed_results = 0;
             }
             Event::Reported { text } => self.steering.report = Some((text, self.arrivals.len())),
         }
-        Some(())
+        Ok(())
     }
 
     fn edit(&mut self, patch: Patch) {
         if patch.changes_the_model() {
-            self.fits = Default::default();
+            self.fits = Fits::default();
         }
-        for trial in &mut self.trials {
-            trial.config.extend(patch.so_far.clone());
+        if let Some(space) = &patch.space {
+            self.move_trials(space, &patch.so_far);
         }
         if let Some(objectives) = &patch.objectives {
             let before = &self.spec.objectives;
@@ -271,50 +179,216 @@ impl Study {
                 self.trials.iter_mut().for_each(|trial| trial.rungs.clear());
             }
         }
+        if patch.moves_limits() {
+            self.domain = Memo::default();
+            self.trials
+                .iter_mut()
+                .for_each(|trial| trial.objection = Memo::default());
+        }
         let moves_the_edge = patch.moves_the_edge();
         self.spec.apply(patch);
         self.revision += 1;
-        if moves_the_edge {
-            let is_outside = self.spec.outside_test();
+        if moves_the_edge && !self.trials.is_empty() {
+            let domain = self.domain().clone();
             for trial in &mut self.trials {
-                trial.outside = is_outside(&trial.config);
+                trial.outside = domain.is_outside(&trial.config);
             }
         }
     }
 
-    /// Changes a known trial's status. Its first result counts as an arrival.
-    fn close(&mut self, trial: TrialId, status: Status, cause: Option<String>, at: Timestamp) {
+    fn move_trials(&mut self, space: &Space, so_far: &Written) {
+        let so_far = space.restored_part(so_far);
+        for trial in &mut self.trials {
+            trial.config = space.adopted(&trial.config, &so_far);
+        }
+    }
+
+    fn remember(&mut self, file: Filed) {
+        if self
+            .file
+            .as_ref()
+            .is_none_or(|old| old.oracle != file.oracle)
+        {
+            self.setup_start = self.trials.len();
+        }
+        self.file = Some(file);
+    }
+
+    fn open(&mut self, opening: Opening, at: Timestamp) -> Folded {
+        if opening.trial != self.next_trial_id() {
+            return Err(Damage::TrialOutOfOrder);
+        }
+        self.trials.push(Trial::new(opening, &self.spec.space, at));
+        Ok(())
+    }
+
+    fn import(&mut self, import: Import, at: Timestamp) -> Folded {
+        let opening = Opening {
+            trial: import.trial,
+            config: import.config,
+            source: Source::Import,
+            reason: Some(format!("row {}", import.row)),
+            expected: None,
+            dispatch: false,
+        };
+        self.open(opening, at)?;
+        self.add(import.trial, import.metrics, &import.achieved)?;
+        let as_written = self.spec.space.restored_part(&import.as_written);
+        let trial = self.trial_mut(import.trial)?;
+        trial.as_written = as_written;
+        trial.outside = import.outside;
+        let status = if import.has_failed {
+            Status::Failed
+        } else {
+            Status::Observed
+        };
+        self.close(import.trial, status, None, at)
+    }
+
+    fn add(&mut self, trial: TrialId, metrics: Metrics, achieved: &Written) -> Folded {
+        let achieved = self.spec.space.restored_part(achieved);
+        let trial = self.trial_mut(trial)?;
+        trial.metrics.extend(metrics);
+        trial.achieved.extend(achieved);
+        Ok(())
+    }
+
+    fn amend(
+        &mut self,
+        id: TrialId,
+        metrics: Metrics,
+        achieved: &Written,
+        reason: String,
+        at: Timestamp,
+    ) -> Folded {
+        let trial = self.trial_mut(id)?;
+        let mut was_achieved = trial.achieved.clone();
+        was_achieved.retain(|name, _| achieved.contains_key(name));
+        let was = trial.metrics.clone();
+        trial.amendments.push(Amendment {
+            was,
+            was_achieved,
+            reason,
+        });
+        self.fits = Fits::default();
+        if !metrics.is_empty() {
+            self.close(id, Status::Observed, None, at)?;
+        }
+        self.add(id, metrics, achieved)
+    }
+
+    fn void(&mut self, trials: &[TrialId], cause: &str, at: Timestamp) -> Folded {
+        for &trial in trials {
+            let trial = self.trial_mut(trial)?;
+            trial.void = true;
+            trial.mark(
+                Status::Cancelled,
+                Some(format!("the set-up failed: {cause}")),
+                at,
+            );
+        }
+        self.streaks.clear();
+        self.setup_start = self.trials.len();
+        Ok(())
+    }
+
+    fn end(&mut self, trial: TrialId, attempt: &str, outcome: Outcome, at: Timestamp) -> Folded {
+        let slot = self.attempt_mut(trial, attempt)?.slot.clone();
+        match outcome.ending {
+            Ending::Measured { .. } => {
+                self.streaks.remove(&slot);
+            }
+            Ending::Failed { .. } | Ending::Exceeded { .. } => {
+                *self.streaks.entry(slot).or_default() += 1
+            }
+            _ => {}
+        }
+        let attempt = self.attempt_mut(trial, attempt)?;
+        attempt.phase = Phase::Ended;
+        attempt.ended_at = Some(at);
+        attempt.outcome = Some(outcome);
+        Ok(())
+    }
+
+    /// Changes a trial's status. Its first result counts as an arrival.
+    fn close(
+        &mut self,
+        id: TrialId,
+        status: Status,
+        cause: Option<String>,
+        at: Timestamp,
+    ) -> Folded {
         let is_result = |status| {
             matches!(
                 status,
                 Status::Observed | Status::Failed | Status::Stopped | Status::Retracted
             )
         };
-        let known = &mut self.trials[trial - 1];
-        if is_result(status) && !is_result(known.status) {
-            self.arrivals.push(trial);
+        let trial = self.trial_mut(id)?;
+        let is_arrival = is_result(status) && !is_result(trial.status);
+        if status != trial.status {
+            trial.mark(status, cause, at);
+        }
+        if is_arrival {
+            self.arrivals.push(id);
             self.steering.narrowed_results += usize::from(!self.spec.focus.is_empty());
         }
-        if status != known.status {
-            known.mark(status, cause, at);
-        }
+        Ok(())
     }
 
-    fn trial_mut(&mut self, id: TrialId) -> Option<&mut Trial> {
-        self.trials.get_mut(id.checked_sub(1)?)
+    fn trial_mut(&mut self, id: TrialId) -> Folded<&mut Trial> {
+        self.trials
+            .get_mut(id.wrapping_sub(1))
+            .ok_or(Damage::UnknownTrial)
     }
 
-    fn attempt_mut(&mut self, trial: TrialId, id: &str) -> Option<&mut Attempt> {
-        self.trial_mut(trial)?
-            .attempts
+    fn attempt_mut(&mut self, trial: TrialId, id: &str) -> Folded<&mut Attempt> {
+        let attempts = &mut self.trial_mut(trial)?.attempts;
+        attempts
             .iter_mut()
             .find(|attempt| attempt.id == id)
+            .ok_or(Damage::UnknownAttempt)
+    }
+
+    fn instruction_mut(&mut self, id: usize) -> Folded<&mut Instruction> {
+        let instructions = &mut self.steering.instructions;
+        instructions
+            .get_mut(id.wrapping_sub(1))
+            .ok_or(Damage::UnknownInstruction)
+    }
+}
+
+impl Attempt {
+    fn offered(id: AttemptId, slot: String, round: Option<AttemptId>) -> Self {
+        Self {
+            round: round.unwrap_or_else(|| id.clone()),
+            id,
+            slot,
+            phase: Phase::Offered,
+            released: false,
+            confirmed_at: None,
+            ended_at: None,
+            outcome: None,
+        }
     }
 }
 
 impl Trial {
     fn mark(&mut self, status: Status, cause: Option<String>, at: Timestamp) {
-        (self.status, self.cause) = (status, cause);
+        self.status = status;
+        self.cause = cause;
         self.closed_at = (!self.is_open()).then_some(at);
+    }
+
+    fn disown(&mut self) {
+        let metrics = std::mem::take(&mut self.metrics);
+        if !metrics.is_empty() {
+            self.kept_aside.push(metrics);
+        }
+        // An open trial is run again, and will reach settings and rungs of its own.
+        if self.is_open() {
+            self.achieved.clear();
+            self.rungs.clear();
+        }
     }
 }

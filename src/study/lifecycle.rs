@@ -1,11 +1,11 @@
 //! The steps of a trial's life that people, the agent and the scheduler have in common.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::{Draft, Event, Opening, Patch, Source, Status, TrialId};
 use crate::engine::{Metrics, Proposal, Proposals};
-use crate::space::{Config, check_name};
+use crate::space::{Config, Space, Written, check_name};
 
 pub const MAX_METRICS: usize = 1000;
 
@@ -51,15 +51,15 @@ pub enum Arrival {
 impl Draft<'_> {
     pub fn open(
         &mut self,
-        config: Config,
+        config: &Config,
         source: Source,
         reason: Option<String>,
         dispatch: bool,
     ) -> TrialId {
-        let trial = self.trials.len() + 1;
+        let trial = self.next_trial_id();
         self.record(Event::Opened(Opening {
             trial,
-            config,
+            config: config.written(),
             source,
             reason,
             expected: None,
@@ -86,10 +86,10 @@ impl Draft<'_> {
                         expected,
                         ..
                     }| {
-            let trial = self.trials.len() + 1;
+            let trial = self.next_trial_id();
             self.record(Event::Opened(Opening {
                 trial,
-                config,
+                config: config.written(),
                 source: Source::Engine,
                 reason: Some(method.into()),
                 expected,
@@ -103,9 +103,39 @@ impl Draft<'_> {
     /// Applies a patch, if it leaves a sound spec.
     pub fn edit(&mut self, patch: Patch, by: Source) -> Result<()> {
         self.spec.patched(&patch)?;
+        if let Some(space) = &patch.space {
+            self.check_trials_fit(space, &patch.so_far)?;
+        }
         let edit = Box::new(patch);
         self.record(Event::Edited { edit, by });
         Ok(())
+    }
+
+    fn check_trials_fit(&self, space: &Space, so_far: &Written) -> Result<()> {
+        let so_far = space.restored_part(so_far);
+        let is_whole = |trial: &&super::Trial| self.spec.space.lacking(&trial.config).is_none();
+        for trial in self.trials.iter().filter(is_whole) {
+            if let Some(name) = space.lacking(&space.adopted(&trial.config, &so_far)) {
+                bail!(
+                    "`{name}` is new to trial {}, so give the value that it had in the trials so far, as `so_far`",
+                    trial.id
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Before a trial that failed or was lost gets `result` after all: what it reported early
+    /// must not become part of that.
+    pub fn disown_early_metrics(&mut self, trial: TrialId, result: &Metrics) {
+        let known = &self[trial];
+        let would_remain = known
+            .metrics
+            .keys()
+            .any(|metric| !result.contains_key(metric));
+        if would_remain && matches!(known.status, Status::Failed | Status::Lost) {
+            self.record(Event::Disowned { trial });
+        }
     }
 
     pub fn mark(&mut self, trial: TrialId, status: Status, cause: impl ToString) {
@@ -130,6 +160,7 @@ impl Draft<'_> {
             status if status.makes_a_result_late() => Arrival::Late,
             _ => return self.keep_aside(trial, metrics),
         };
+        self.disown_early_metrics(trial, &metrics);
         self.record(Event::Observed { trial, metrics });
         arrival
     }

@@ -1,11 +1,13 @@
 //! A study as a fold over its events. Pure: time is an argument, and storage is someone else's job.
 
 mod attempt;
+mod domain;
 mod draft;
 mod event;
 mod filed;
 mod fold;
 mod lifecycle;
+mod memo;
 mod progress;
 mod setup;
 mod slots;
@@ -20,10 +22,13 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use attempt::{Attempt, AttemptId, Ending, Job, Outcome, Phase};
+pub use domain::Domain;
 pub use draft::Draft;
-pub use event::{Event, Record};
+pub use event::{Event, Import, Record};
 pub use filed::{Described, Filed, FiledOracle, OracleKind};
+pub use fold::Damage;
 pub use lifecycle::{Arrival, MAX_METRICS, check_metrics, recheck_metrics};
+use memo::Memo;
 pub use progress::{EarlyStopping, Progress};
 pub use setup::{Patch, Shared, Spec};
 pub use slots::{Holder, Presence, SlotState, SlotView};
@@ -63,6 +68,7 @@ pub struct Study {
     /// Every metric that has been an objective.
     pub past_objectives: Vec<String>,
     fits: Fits,
+    domain: Memo<Domain>,
     /// Counts the events, other than new trials, that can make a proposal invalid.
     revision: u64,
 }
@@ -99,6 +105,23 @@ impl std::ops::Index<TrialId> for Study {
 }
 
 impl Study {
+    pub fn domain(&self) -> &Domain {
+        self.domain.get(|| Domain::of_stored(&self.spec))
+    }
+
+    /// Why labloop itself must not start a trial, if it must not.
+    pub fn objection<'a>(&self, trial: &'a Trial) -> Option<&'a str> {
+        trial
+            .objection
+            .get(|| self.domain().objection(&trial.config))
+            .as_deref()
+    }
+
+    /// Whether the engine could propose a trial's settings now.
+    pub fn is_within_reach(&self, trial: &Trial) -> bool {
+        self.objection(trial).is_none() && self.domain().focused.contains(&trial.config)
+    }
+
     pub fn next_trial_id(&self) -> TrialId {
         self.trials.len() + 1
     }
@@ -148,7 +171,7 @@ impl Study {
             trial: trial.id,
             attempt: attempt.id.clone(),
             slot: attempt.slot.clone(),
-            config: trial.config.clone(),
+            config: trial.config.written(),
             confirmed: attempt.confirmed_at.is_some(),
         }
     }
@@ -176,9 +199,7 @@ impl Study {
 
     /// The feasible trial with the best first objective; the oldest of equals.
     pub fn best(&self, within: Option<&Region>) -> Option<&Trial> {
-        let inside = |trial: &Trial| {
-            within.is_none_or(|region| region.contains(&self.spec.space.encode(&trial.config)))
-        };
+        let inside = |trial: &Trial| within.is_none_or(|region| region.admits(&trial.config));
         let ranked = self.feasible().filter(|(trial, _)| inside(trial));
         ranked
             .min_by(|a, b| a.1[0].total_cmp(&b.1[0]))

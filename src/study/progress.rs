@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Status, Study, Trial};
 use crate::engine::Metrics;
-use crate::space::Config;
+use crate::space::Written;
 
 /// Everything so far, so that a copy which is lost or comes twice does no harm.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,7 +13,7 @@ use crate::space::Config;
 pub struct Progress {
     /// Final values, which came without a step.
     pub metrics: Metrics,
-    pub achieved: Config,
+    pub achieved: Written,
     /// The instrument is free, though the job goes on.
     pub released: bool,
     /// Intermediate values by ascending step.

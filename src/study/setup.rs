@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{Charter, EarlyStopping};
 use crate::engine::{Acqf, Constraints, Metrics, Objectives, Profile, Strategy};
-use crate::space::{Bounds, Config, Pool, Space};
+use crate::space::{Bounds, Pool, Space, Written};
 
 macro_rules! settings {
     (
@@ -48,8 +48,8 @@ macro_rules! settings {
                 pub $key: Option<$type>,
             )+
             /// With `space`: the value of a parameter in the earlier trials that lack it.
-            #[serde(skip_serializing_if = "Config::is_empty")]
-            pub so_far: Config,
+            #[serde(skip_serializing_if = "Written::is_empty")]
+            pub so_far: Written,
         }
 
         impl Patch {
@@ -99,7 +99,7 @@ macro_rules! settings {
             fn from(spec: Spec) -> Self {
                 Self {
                     $($key: Some(spec.$key),)+
-                    so_far: Config::new(),
+                    so_far: Written::new(),
                 }
             }
         }

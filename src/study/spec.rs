@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Patch, Shared, Spec, Trial};
+use super::{Domain, Patch, Shared, Spec, Trial};
 use crate::engine::{Acqf, Settings};
-use crate::space::{Config, Feasible, MAX_RULES, Region, Rule, listed};
+use crate::space::listed;
 
 pub const MAX_BUDGET: u64 = 1_000_000;
 /// A thousand deviations, far beyond any use.
@@ -85,8 +85,11 @@ impl Patch {
         if let Some(shared) = &spec.shared {
             shared.check(spec)?;
         }
+        if let Some(space) = &self.space {
+            space.vet().context("`space`")?;
+        }
         if self.moves_limits() {
-            spec.check_limits()?;
+            Domain::new(spec)?.check_is_inhabited()?;
         }
         Ok(())
     }
@@ -99,7 +102,18 @@ impl Shared {
             "`shared` needs some `parameters`, and a `hold` above 0"
         );
         for name in &self.parameters {
-            spec.space.axis(name).context("`shared.parameters`")?;
+            let axis = spec.space.axis(name).context("`shared.parameters`")?;
+            // Otherwise two refills could each bring it to life at a value of their own.
+            for parent in spec
+                .space
+                .parents(axis)
+                .map(|parent| spec.space.name(parent))
+            {
+                ensure!(
+                    self.parameters.contains(parent),
+                    "`shared.parameters` has `{name}`, which depends on `{parent}`; share that too"
+                );
+            }
         }
         Ok(())
     }
@@ -157,85 +171,6 @@ impl Spec {
         self.settings().acqf(&self.objectives)
     }
 
-    fn parsed_rules(&self) -> Result<Vec<Rule>> {
-        ensure!(
-            self.rules.len() <= MAX_RULES,
-            "{} rules are more than the limit of {MAX_RULES}",
-            self.rules.len()
-        );
-        self.rules
-            .iter()
-            .map(|rule| Rule::parse(rule, &self.space))
-            .collect()
-    }
-
-    fn try_region(&self) -> Result<Region> {
-        let bounded = Region::whole(&self.space)
-            .within(&self.bounds)
-            .context("the active bounds no longer fit; change them with `set-bounds` first")?;
-        bounded.governed(self.parsed_rules()?, self.pool.as_deref())
-    }
-
-    /// Where experiments may run.
-    pub fn region(&self) -> Region {
-        self.try_region()
-            .expect("a spec is checked before it is logged")
-    }
-
-    /// Whether the limits fit together, and leave any experiment to run.
-    fn check_limits(&self) -> Result<()> {
-        let region = self.try_region()?.within(&self.focus)?;
-        ensure!(
-            Feasible::new(&region).is_inhabited(),
-            "no feasible point was found: nothing within the bounds and on the steps meets all of the rules and the pool; loosen one"
-        );
-        Ok(())
-    }
-
-    pub fn broken_rule(&self, config: &Config) -> Option<&String> {
-        self.rules
-            .iter()
-            .zip(self.parsed_rules().ok()?)
-            .find(|(_, rule)| !rule.holds_for(&self.space, config))
-            .map(|(text, _)| text)
-    }
-
-    /// Why labloop itself must not start these settings, if it must not.
-    pub fn objection(&self, config: &Config) -> Option<String> {
-        let is_within = Region::whole(&self.space)
-            .within(&self.bounds)
-            .is_ok_and(|region| region.contains(&self.space.encode(config)));
-        match self.broken_rule(config) {
-            Some(rule) => Some(format!("the config breaks the rule `{rule}`")),
-            None if self.space.canonical(config).is_err() => {
-                Some("the config is outside the space".into())
-            }
-            None if !is_within => Some(format!(
-                "the config is outside a person's bounds, {}",
-                serde_json::json!(self.bounds)
-            )),
-            None => self
-                .pool
-                .as_ref()
-                .filter(|pool| !pool.lists(config))
-                .map(|_| "the config is not in the pool".into()),
-        }
-    }
-
-    /// Tells whether settings lie outside the space or its rules.
-    pub fn outside_test(&self) -> impl Fn(&Config) -> bool + use<> {
-        let (whole, rules) = (
-            Region::whole(&self.space),
-            self.parsed_rules().unwrap_or_default(),
-        );
-        move |config| {
-            !whole.contains(&whole.space().encode(config))
-                || !rules
-                    .iter()
-                    .all(|rule| rule.holds_for(whole.space(), config))
-        }
-    }
-
     /// The first objective or constrained metric that none of the `trials` has.
     pub fn absent_metric<'a>(
         &self,
@@ -246,13 +181,6 @@ impl Spec {
                 .clone()
                 .all(|trial| !trial.metrics.contains_key(*metric))
         })
-    }
-
-    /// Where the engine searches.
-    pub fn focused(&self) -> Region {
-        self.region()
-            .within(&self.focus)
-            .expect("bounds are checked before they are logged")
     }
 
     /// The objectives and the constrained metrics, each once.

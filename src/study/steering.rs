@@ -174,6 +174,6 @@ impl Study {
         let region = Region::whole(&self.spec.space)
             .within(&self.steering.reopened.as_ref()?.0)
             .ok()?;
-        (!region.contains(&self.spec.space.encode(&self.best(None)?.config))).then_some(region)
+        (!region.contains(&self.best(None)?.config)).then_some(region)
     }
 }

@@ -9,8 +9,7 @@ impl Study {
         let shared = spec
             .shared
             .iter()
-            .flat_map(|shared| &shared.parameters)
-            .filter_map(|name| spec.space.axis(name).ok());
+            .flat_map(|shared| shared.parameters.clone());
         let mut task = Task {
             space: spec.space.clone(),
             objectives: spec.objectives.clone(),
@@ -31,14 +30,11 @@ impl Study {
             let mut point = spec.space.encode(&trial.config);
             if !trial.achieved.is_empty() {
                 // The model learns from what was reached, and what was asked for is still used up.
-                let reached = trial
-                    .config
-                    .clone()
-                    .into_iter()
-                    .chain(trial.achieved.clone())
-                    .collect();
-                task.lost
-                    .push(std::mem::replace(&mut point, spec.space.encode(&reached)));
+
+                task.lost.push(std::mem::replace(
+                    &mut point,
+                    spec.space.encode_reached(&trial.config, &trial.achieved),
+                ));
             }
             let metrics = match trial.status {
                 Status::Stopped => self.imputed(trial),

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Attempt, Ending, Timestamp, rfc3339};
+use super::{Attempt, Ending, Memo, Timestamp, rfc3339};
 use crate::engine::{Expectation, Metrics};
-use crate::space::Config;
+use crate::space::{Config, Partial, Space, Written};
 
 pub type TrialId = usize;
 
@@ -45,7 +45,7 @@ impl Status {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Opening {
     pub trial: TrialId,
-    pub config: Config,
+    pub config: Written,
     pub source: Source,
     /// Why these settings: the engine's method, or its author's words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -72,7 +72,9 @@ pub struct Trial {
     pub cause: Option<String>,
     pub metrics: Metrics,
     /// The settings that were really reached, where they are known.
-    pub achieved: Config,
+    pub achieved: Partial,
+    /// The cells of its imported row that were taken for rounded values.
+    pub as_written: Partial,
     pub amendments: Vec<Amendment>,
     /// The first objective at each step where trials are compared.
     pub rungs: Vec<(f64, f64)>,
@@ -87,18 +89,20 @@ pub struct Trial {
     pub attempts: Vec<Attempt>,
     pub opened_at: Timestamp,
     pub closed_at: Option<Timestamp>,
+    /// See [`Study::objection`](super::Study::objection).
+    pub(super) objection: Memo<Option<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Amendment {
     pub was: Metrics,
-    #[serde(skip_serializing_if = "Config::is_empty")]
-    pub was_achieved: Config,
+    #[serde(skip_serializing_if = "Partial::is_empty")]
+    pub was_achieved: Partial,
     pub reason: String,
 }
 
 impl Trial {
-    pub(super) fn new(opening: Opening, opened_at: Timestamp) -> Self {
+    pub(super) fn new(opening: Opening, space: &Space, opened_at: Timestamp) -> Self {
         let Opening {
             trial: id,
             config,
@@ -109,7 +113,7 @@ impl Trial {
         } = opening;
         Self {
             id,
-            config,
+            config: space.restored(&config),
             source,
             reason,
             expected,
@@ -120,7 +124,9 @@ impl Trial {
             status: Status::Pending,
             cause: None,
             metrics: Metrics::new(),
-            achieved: Config::new(),
+            achieved: Partial::new(),
+            as_written: Partial::new(),
+            objection: Memo::default(),
             amendments: Vec::new(),
             rungs: Vec::new(),
             outside: false,
@@ -141,6 +147,15 @@ impl Trial {
         self.attempts
             .iter()
             .any(|attempt| matches!(attempt.ending(), Some(Ending::Measured { .. })))
+    }
+
+    /// Its metrics, and then each set that was replaced or kept aside.
+    pub fn all_metrics(&self) -> impl Iterator<Item = &Metrics> {
+        let replaced = self.amendments.iter().map(|amendment| &amendment.was);
+        [&self.metrics]
+            .into_iter()
+            .chain(replaced)
+            .chain(&self.kept_aside)
     }
 
     pub fn is_surprising(&self) -> bool {

@@ -2,6 +2,8 @@
 //!
 //! Knows nothing of parameters or metrics: callers name the columns that they expect.
 
+mod layout;
+pub mod names;
 mod number;
 #[cfg(test)]
 mod tests;
@@ -11,13 +13,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-pub use number::{Decimal, is_number};
+pub use number::{Decimal, Digits, Numbers, Numeral, is_missing, is_number};
 
 pub const MAX_BYTES: u64 = 64 << 20;
-const MAX_LINE: usize = 1 << 20;
-const MAX_ROWS: usize = 100_000;
-/// How far down a header may lie.
-const PREAMBLE: usize = 50;
+/// Enough for `(mol per litre of solvent)`.
+const LONGEST_UNIT: usize = 40;
 
 /// Reads a text file of at most `limit` bytes: UTF-8, or UTF-16 with a byte-order mark.
 /// A byte that is neither becomes U+FFFD.
@@ -38,15 +38,17 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
 pub struct Table {
     pub header: Vec<String>,
     pub rows: Vec<Row>,
+    /// The rows above the first header that look like results, by number.
+    pub strays: Vec<u64>,
     separator: u8,
-    /// Set by the user, for files whose numbers could be read two ways.
-    pub decimal: Option<Decimal>,
+    decimal: Option<number::Mark>,
 }
 
 pub struct Row {
     /// As a spreadsheet would number it.
     pub number: u64,
     cells: csv::StringRecord,
+    follows_header: bool,
 }
 
 impl Row {
@@ -61,175 +63,115 @@ impl Row {
     }
 }
 
-/// A name without what people vary: case, spacing and punctuation.
-pub fn plain(name: &str) -> String {
-    name.chars()
-        .filter(|c| c.is_alphanumeric())
-        .flat_map(char::to_lowercase)
-        .collect()
-}
-
-fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    let reader = csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes());
-    // The reader skips empty lines, which a spreadsheet counts.
-    let (mut number, mut counted) = (1, 0);
-    let row = move |cells: csv::StringRecord| {
-        let end = cells
-            .position()
-            .map_or(counted, |position| position.byte() as usize);
-        let start = end
-            + text[end..]
-                .bytes()
-                .take_while(|byte| b"\r\n".contains(byte))
-                .count();
-        number += text[counted..start]
-            .replace("\r\n", "\n")
-            .matches(['\r', '\n'])
-            .count() as u64;
-        counted = start;
-        Row { number, cells }
-    };
-    // Flexible records from valid text cannot fail.
-    reader
-        .into_records()
-        .flatten()
-        .map(row)
-        .filter(|row| row.width() > 0)
-}
-
 impl Table {
-    /// The separator and the header are those under which most of the `expected` names are found.
-    pub fn parse(text: &str, expected: &[&str]) -> Result<Self> {
-        ensure!(
-            text.split(['\r', '\n']).all(|line| line.len() <= MAX_LINE),
-            "a row is longer than the limit of 1 MiB"
-        );
-        let expected_plain: Vec<String> = expected.iter().map(|name| plain(name)).collect();
-        let fitness = |row: &Row| {
-            let names: Vec<String> = row.cells.iter().map(plain).collect();
-            (
-                expected_plain
-                    .iter()
-                    .filter(|name| names.contains(name))
-                    .count(),
-                row.width(),
-            )
-        };
-        let starts = b",;\t|".iter().flat_map(|&separator| {
-            rows(text, separator)
-                .take(PREAMBLE)
-                .map(move |row| (separator, row))
-        });
-        // Of equals, the first.
-        let best = starts.min_by_key(|(_, row)| std::cmp::Reverse(fitness(row)));
-        let (separator, header) = best.context("the table is empty")?;
-        ensure!(
-            fitness(&header).0 > 0,
-            "no header row names any of the columns {}; add one",
-            expected.join(", ")
-        );
-
-        let names: Vec<String> = (0..header.width())
-            .map(|column| header.cell(column).to_string())
-            .collect();
-        let is_header = |row: &Row| {
-            names
-                .iter()
-                .enumerate()
-                .all(|(column, name)| row.cell(column) == name)
-        };
-        let rows: Vec<Row> = rows(text, separator)
-            .filter(|row| row.number > header.number && !is_header(row))
-            .take(MAX_ROWS + 1)
-            .collect();
-        ensure!(
-            rows.len() <= MAX_ROWS,
-            "the table has more than the limit of {MAX_ROWS} rows"
-        );
-        // A stray quote swallows lines up to the next quote, or to the end.
-        let is_row = |line: &str| {
-            let cells: Vec<&str> = line.split(char::from(separator)).map(str::trim).collect();
-            cells.len() >= names.len() && cells.into_iter().any(is_number)
-        };
-        let holds_rows = |row: &&Row| {
-            row.cells
-                .iter()
-                .any(|cell| cell.split(['\r', '\n']).skip(1).any(is_row))
-        };
-        let runs_to_the_end = |row: &&Row| {
-            row.cells
-                .iter()
-                .next_back()
-                .is_some_and(|cell| cell.contains(['\r', '\n']))
-                && !text.trim_end().ends_with('"')
-        };
-        if let Some(row) = rows
+    /// The column of each name. No column serves two: exact names are placed first, then those
+    /// that differ in punctuation, and then in case.
+    pub fn find(&self, wanted: &[&str]) -> Result<Vec<Option<usize>>> {
+        let letters: Vec<String> = self
+            .header
             .iter()
-            .find(holds_rows)
-            .or(rows.last().filter(runs_to_the_end))
-        {
-            bail!(
-                "a quote in row {} takes in the lines after it; close it or remove it",
-                row.number
-            );
+            .map(|name| names::letters(name))
+            .collect();
+        let wanted_letters: Vec<String> = wanted.iter().map(|name| names::letters(name)).collect();
+        let likenesses: [&dyn Fn(usize, usize) -> bool; 3] = [
+            &|column, name| self.header[column] == wanted[name],
+            &|column, name| !letters[column].is_empty() && letters[column] == wanted_letters[name],
+            &|column, name| {
+                !letters[column].is_empty()
+                    && names::is_recased(&letters[column], &wanted_letters[name])
+            },
+        ];
+        let mut found = vec![None; wanted.len()];
+        for is_alike in likenesses {
+            let free: Vec<usize> = (0..self.header.len())
+                .filter(|&column| !found.contains(&Some(column)))
+                .collect();
+            for name in 0..wanted.len() {
+                let mut columns = free
+                    .iter()
+                    .copied()
+                    .filter(|&column| is_alike(column, name));
+                let Some(column) = found[name].is_none().then(|| columns.next()).flatten() else {
+                    continue;
+                };
+                if let Some(other) = columns.next() {
+                    bail!(
+                        "columns {} and {} could both be `{}`; rename one",
+                        column + 1,
+                        other + 1,
+                        wanted[name]
+                    );
+                }
+                if let Some(rival) = found.iter().position(|&taken| taken == Some(column)) {
+                    bail!(
+                        "the column `{}` could be `{}` or `{}`; give each a column of its own",
+                        self.header[column],
+                        wanted[rival],
+                        wanted[name]
+                    );
+                }
+                found[name] = Some(column);
+            }
         }
-        if let Some(row) = rows.iter().find(|row| row.width() > header.cells.len()) {
-            bail!(
-                "row {} has {} cells, but the header has {}; put quotes around any cell that holds a `{}`",
-                row.number,
-                row.width(),
-                header.cells.len(),
-                char::from(separator).escape_default()
-            );
-        }
-        Ok(Self {
-            header: names,
-            rows,
-            separator,
-            decimal: None,
-        })
+        Ok(found)
     }
 
-    /// The column of that name, or else the one that differs only in case and punctuation.
-    pub fn find(&self, name: &str) -> Result<Option<usize>> {
-        let matching = |same: &dyn Fn(&str) -> bool| {
-            (0..self.header.len())
-                .filter(|&column| same(&self.header[column]))
-                .collect::<Vec<_>>()
+    /// The same, where each has to be there.
+    pub fn columns(&self, wanted: &[&str]) -> Result<Vec<usize>> {
+        let found = self.find(wanted)?.into_iter().zip(wanted);
+        found
+            .map(|(column, name)| column.ok_or_else(|| self.lacks(name)))
+            .collect()
+    }
+
+    pub fn lacks(&self, name: &str) -> anyhow::Error {
+        anyhow!(
+            "there is no column `{name}`; the header has {}",
+            self.header.join(", ")
+        )
+    }
+
+    /// For a caller that has no way to warn.
+    pub fn refuse_strays(&self) -> Result<()> {
+        match self.strays.first() {
+            Some(row) => {
+                bail!("row {row} looks like data, but lies above the header; move or remove it")
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Takes out each row of units, and gives their numbers. Such a row follows a header, has
+    /// words in some of the `numeric` columns and numbers in none, and has no setting.
+    pub fn take_units(
+        &mut self,
+        numeric: &[usize],
+        has_setting: impl Fn(&Row) -> bool,
+    ) -> Vec<u64> {
+        let is_unit = |cell: &str| {
+            let rest =
+                cell.trim_start_matches(|c: char| "<>≤≥~+-−.,".contains(c) || c.is_whitespace());
+            let is_quantity =
+                rest.starts_with(|c: char| c.is_ascii_digit()) && !rest.starts_with("1/");
+            !is_quantity && cell.len() <= LONGEST_UNIT
         };
-        let exact = matching(&|header| header == name);
-        match if exact.is_empty() {
-            matching(&|header| plain(header) == plain(name) && !plain(name).is_empty())
-        } else {
-            exact
-        }[..]
-        {
-            [] => Ok(None),
-            [column] => Ok(Some(column)),
-            [first, second, ..] => bail!(
-                "columns {} and {} could both be `{name}`; rename one",
-                first + 1,
-                second + 1
-            ),
-        }
-    }
-
-    pub fn column(&self, name: &str) -> Result<usize> {
-        self.find(name)?.with_context(|| {
-            format!(
-                "there is no column `{name}`; the header has {}",
-                self.header.join(", ")
-            )
-        })
+        let is_units = |row: &mut Row| {
+            let mut cells = numeric.iter().map(|&column| row.cell(column));
+            row.follows_header
+                && cells.clone().all(is_unit)
+                && cells.any(|cell| !is_missing(cell))
+                && !has_setting(row)
+        };
+        self.rows
+            .extract_if(.., is_units)
+            .map(|row| row.number)
+            .collect()
     }
 
     /// An error that says where a cell is.
     pub fn fault(&self, row: &Row, column: usize, cause: impl std::fmt::Display) -> anyhow::Error {
-        let hint = if row.cell(column).contains('\u{FFFD}') {
+        let is_garbled = row.cell(column).contains('\u{FFFD}');
+        let hint = if is_garbled {
             ". Save the file as \"CSV UTF-8\""
         } else {
             ""

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::results::{achieved, target};
 use super::{Reply, Request};
-use crate::space::listed;
+use crate::space::{listed, write};
 use crate::study::{Draft, Event, Status, check_metrics};
 
 fn reason(request: &Request) -> Result<String> {
@@ -44,11 +44,16 @@ pub fn amend(draft: &mut Draft, request: &Request) -> Result<Reply> {
             listed(valid)
         );
     }
+    let reason = reason(request)?;
+    if !metrics.is_empty() {
+        draft.disown_early_metrics(trial, &metrics);
+    }
+    let achieved = write(&achieved);
     draft.record(Event::Amended {
         trial,
         metrics,
         achieved,
-        reason: reason(request)?,
+        reason,
     });
     Ok(Reply::new(draft[trial].view()))
 }

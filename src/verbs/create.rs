@@ -11,7 +11,8 @@ use crate::study::Spec;
 pub fn spec(request: &Request, default_seed: u64) -> Result<Spec> {
     let mut patch = request.patch(&["pool"])?;
     if let (Some(table), Some(space)) = (request.get::<String>("pool")?, &patch.space) {
-        let pool = Pool::read(&table, space).context("--pool")?;
+        let rules = patch.rules.as_deref().unwrap_or_default();
+        let pool = Pool::read(&table, space, rules).context("--pool")?;
         patch.pool = Some(Some(pool.into()));
     }
     Spec::create(patch, default_seed)

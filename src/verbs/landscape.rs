@@ -18,8 +18,8 @@ fn ticks(space: &Space, axis: usize) -> Vec<(f64, Value)> {
             .map(|step| step as f64 / (GRID - 1) as f64)
             .map(|unit| (unit, range.value(unit).into()))
             .collect(),
-        Parameter::Choice(choice) => (0..choice.values.len().min(GRID))
-            .map(|level| (choice.unit(level), choice.values[level].clone()))
+        Parameter::Choice(choice) => (0..choice.levels().len().min(GRID))
+            .map(|level| (choice.unit(level), choice.levels()[level].clone().into()))
             .collect(),
     }
 }
@@ -46,7 +46,11 @@ pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
         moves.iter().for_each(|&(axis, unit)| point[axis] = unit);
         point
     };
-    let mut ranked: Vec<usize> = (0..space.dimensions()).collect();
+    // Along a parameter that does not exist at the best trial, nothing changes.
+    let mut ranked: Vec<usize> = space
+        .axes()
+        .filter(|&axis| space.is_active(axis, centre))
+        .collect();
     ranked.sort_by(|&a, &b| diagnostics.importance[b].total_cmp(&diagnostics.importance[a]));
     let slice = |&axis: &usize| {
         let ticks = ticks(space, axis);

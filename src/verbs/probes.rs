@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Reply, Request, merged};
 use crate::engine::{Acqf, Fitter, Surrogate};
-use crate::space::{Config, Point};
+use crate::space::{Point, Written};
 use crate::study::{Status, Study, Trial, check_beta};
 
 const MAX_CONFIGS: usize = 10_000;
@@ -49,31 +49,32 @@ pub fn incumbent(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
         observed > 0,
         "need observed trials: there is no result yet; `observe` one first"
     );
-    let (region, in_bounds) = (study.spec.region(), request.is_on("in_bounds")?);
-    let best = study.best(in_bounds.then_some(&region)).with_context(|| {
-        let place = if in_bounds {
-            " within the active bounds"
-        } else {
-            ""
-        };
-        let cause = study
-            .spec
-            .absent_metric(study.trials.iter())
-            .map(|metric| format!(", since none has `{metric}`"));
-        format!(
-            "none of the {observed} observed trials is feasible{place}{}; `trials` lists them",
-            cause.unwrap_or_default()
-        )
-    })?;
+    let in_bounds = request.is_on("in_bounds")?;
+    let best = study
+        .best(in_bounds.then_some(&study.domain().allowed))
+        .with_context(|| {
+            let place = if in_bounds {
+                " within the active bounds"
+            } else {
+                ""
+            };
+            let cause = study
+                .spec
+                .absent_metric(study.trials.iter())
+                .map(|metric| format!(", since none has `{metric}`"));
+            format!(
+                "none of the {observed} observed trials is feasible{place}{}; `trials` lists them",
+                cause.unwrap_or_default()
+            )
+        })?;
 
     // Only settings that were measured, and may be run again, are recommended.
     let mut ranked: Vec<_> = study.feasible().collect();
     ranked.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
-    let encoded = ranked
+    let (candidates, points): (Vec<_>, Vec<_>) = ranked
         .into_iter()
-        .map(|(trial, _)| (trial, study.spec.space.encode(&trial.config)));
-    let (candidates, points): (Vec<_>, Vec<_>) = encoded
-        .filter(|(_, point)| region.contains(point))
+        .filter(|(trial, _)| study.objection(trial).is_none())
+        .map(|(trial, _)| (trial, study.spec.space.encode(&trial.config)))
         .take(SHORTLIST)
         .unzip();
     let task = study.task();
@@ -96,7 +97,7 @@ pub fn incumbent(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
 }
 
 fn points(study: &Study, request: &Request) -> Result<Vec<Point>> {
-    let configs: Vec<Config> = request.need("configs")?;
+    let configs: Vec<Written> = request.need("configs")?;
     ensure!(
         (1..=MAX_CONFIGS).contains(&configs.len()),
         "--configs must list 1 to {MAX_CONFIGS} configs, not {}",

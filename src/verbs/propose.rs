@@ -15,15 +15,17 @@ const EXHAUSTED: &str =
 
 /// The active bounds, narrowed for this call alone.
 fn region(study: &Study, request: &Request) -> Result<Region> {
+    let domain = study.domain();
+    domain.check_is_readable()?;
     let region = match request.get("bounds")? {
         // A look beyond the agent's own bounds is how it finds out that they are wrong.
-        Some(bounds) => study
-            .spec
-            .focused()
+        Some(bounds) => domain
+            .focused
+            .clone()
             .within(&bounds)
-            .or_else(|_| study.spec.region().within(&bounds))
+            .or_else(|_| domain.allowed.clone().within(&bounds))
             .context("--bounds")?,
-        None => study.spec.focused(),
+        None => domain.focused.clone(),
     };
     let radius = request
         .get("radius")?
@@ -81,13 +83,9 @@ fn outside(study: &Study, inside: Option<&Proposal>, fitter: Fitter) -> Result<O
         std::f64::consts::LN_2
     };
     let is_better = |rival: &Proposal| {
-        rival.value > Some(value + margin)
-            && !study
-                .spec
-                .focused()
-                .contains(&study.spec.space.encode(&rival.config))
+        rival.value > Some(value + margin) && !study.domain().focused.contains(&rival.config)
     };
-    let rival = propose(study.task(), &study.spec.region(), 1, fitter)?
+    let rival = propose(study.task(), &study.domain().allowed, 1, fitter)?
         .points
         .pop()
         .filter(is_better);

@@ -61,7 +61,10 @@ pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
     if request.actor != Actor::Person {
         let (asked, allowed) = (
             region.bounds(),
-            spec.region()
+            draft
+                .domain()
+                .allowed
+                .clone()
                 .within(&bounds)
                 .map(|region| region.bounds())
                 .ok(),
@@ -81,7 +84,7 @@ pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
         .best(None)
         .filter(|_| !is_a_limit && draft.steering.reopened.is_some())
     {
-        let is_kept = region.contains(&spec.space.encode(&best.config));
+        let is_kept = region.contains(&best.config);
         ensure!(
             is_kept,
             "your last bounds stalled the search, so new ones must hold the best result, {}",

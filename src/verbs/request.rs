@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{Actor, Verb};
 use crate::decode;
-use crate::space::{Config, Space, listed};
+use crate::space::listed;
 use crate::study::Patch;
 
 const MAX_TEXT: usize = 20_000;
@@ -95,9 +95,5 @@ impl Request {
 
     pub fn is_on(&self, name: &str) -> Result<bool> {
         Ok(self.get(name)?.unwrap_or(false))
-    }
-
-    pub fn config(&self, space: &Space) -> Result<Config> {
-        space.canonical(&self.need("config")?).context("--config")
     }
 }

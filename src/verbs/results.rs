@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Actor, Reply, Request, steering::check_commit};
 use crate::engine::Metrics;
-use crate::space::{Config, listed};
+use crate::space::{Config, Partial, Written, listed, write};
 use crate::study::{
     Arrival, Draft, Event, OracleKind, Source, Status, Study, Trial, TrialId, check_metrics,
 };
@@ -31,33 +31,11 @@ fn target_where<'a>(
     preferences: &[&[Status]],
     fits: impl Fn(&Trial) -> bool,
 ) -> Result<&'a Trial> {
-    let space = &study.spec.space;
-    let trial = match (
-        request.get("trial")?,
-        request.get::<serde_json::Value>("config")?,
-    ) {
-        (Some(id), None) => study.trial(id),
-        (None, Some(_)) => {
-            let config = request
-                .need("config")
-                .and_then(|config| space.recorded(&config));
-            let matching = |statuses: &&[Status]| {
-                let config = config.as_ref().ok()?;
-                study.trials.iter().find(|trial| {
-                    statuses.contains(&trial.status)
-                        && fits(trial)
-                        && space.same(&trial.config, config)
-                })
-            };
-            preferences.iter().find_map(matching).with_context(|| {
-                let open = study.trials.iter().filter(|trial| trial.is_open());
-                let open = listed(open.map(|trial| format!("trial {} {}", trial.id, json!(trial.config))));
-                let invalid = config.as_ref().err().map(|error| format!(" ({error:#})")).unwrap_or_default();
-                format!("config matches no submitted point{invalid}; `submit` it first, or use `submit --config --metrics`. Outstanding: {open}")
-            })
-        }
+    let trial = match (request.get("trial")?, request.has("config")) {
+        (Some(id), false) => study.trial(id)?,
+        (None, true) => by_config(study, request, preferences, fits)?,
         _ => bail!("name the trial with either --trial ID or --config JSON"),
-    }?;
+    };
     let is_by_hand = !trial.dispatch || study.oracle_kind() == Some(OracleKind::Manual);
     ensure!(
         is_by_hand || request.actor == Actor::Person,
@@ -65,6 +43,54 @@ fn target_where<'a>(
         trial.id
     );
     Ok(trial)
+}
+
+fn by_config<'a>(
+    study: &'a Study,
+    request: &Request,
+    preferences: &[&[Status]],
+    fits: impl Fn(&Trial) -> bool,
+) -> Result<&'a Trial> {
+    let twins = request
+        .need("config")
+        .and_then(|written| twins(study, &written));
+    let matching = |statuses: &&[Status]| {
+        let mut twins = twins.iter().flatten().copied();
+        twins.find(|trial| statuses.contains(&trial.status) && fits(trial))
+    };
+    preferences.iter().find_map(matching).with_context(|| {
+        let open = study.trials.iter().filter(|trial| trial.is_open());
+        let open = listed(open.map(|trial| format!("trial {} {}", trial.id, json!(trial.config))));
+        let invalid = twins.as_ref().err().map(|error| format!(" ({error:#})")).unwrap_or_default();
+        format!("config matches no submitted point{invalid}; `submit` it first, or use `submit --config --metrics`. Outstanding: {open}")
+    })
+}
+
+/// The trials with these settings. Failing that, those of the only config that rounds to them.
+pub(super) fn twins<'a>(study: &'a Study, written: &Written) -> Result<Vec<&'a Trial>> {
+    let space = &study.spec.space;
+    let config = space.recorded(written)?;
+    let with = |config: &Config| -> Vec<&Trial> {
+        study
+            .trials
+            .iter()
+            .filter(|trial| trial.config == *config)
+            .collect()
+    };
+    let exact = with(&config);
+    if !exact.is_empty() {
+        return Ok(exact);
+    }
+    let could_be = space.unrounding(written);
+    let mut close = study
+        .trials
+        .iter()
+        .map(|trial| &trial.config)
+        .filter(|config| could_be(config));
+    let only = close
+        .next()
+        .filter(|&first| close.all(|other| other == first));
+    Ok(only.map(with).unwrap_or_default())
 }
 
 const OPEN: &[Status] = &[Status::Pending, Status::InDoubt];
@@ -110,42 +136,38 @@ fn metrics(
     Ok(Some((metrics, warnings)))
 }
 
-pub(super) fn achieved(study: &Study, request: &Request) -> Result<Config> {
-    let space = &study.spec.space;
-    let check = |(name, value): (String, _)| {
-        Ok((
-            name.clone(),
-            space
-                .parameter(space.axis(&name)?)
-                .reached(&value)
-                .with_context(|| format!("`{name}`"))?,
-        ))
-    };
-    request
-        .get::<Config>("achieved")?
-        .unwrap_or_default()
-        .into_iter()
+pub(super) fn achieved(study: &Study, request: &Request) -> Result<Partial> {
+    let written: Written = request.get("achieved")?.unwrap_or_default();
+    let check =
+        |(name, value): (&String, _)| Ok((name.clone(), study.spec.space.reached(name, value)?));
+    written
+        .iter()
         .map(check)
         .collect::<Result<_>>()
         .context("--achieved")
 }
 
-fn note_achieved(draft: &mut Draft, trial: TrialId, achieved: Config) {
-    if !achieved.is_empty() {
+pub(super) fn note_achieved(draft: &mut Draft, trial: TrialId, achieved: &Partial) {
+    let known = &draft[trial].achieved;
+    if achieved
+        .iter()
+        .any(|(name, setting)| known.get(name) != Some(setting))
+    {
         draft.record(Event::Progressed {
             trial,
             metrics: Metrics::new(),
-            achieved,
+            achieved: write(achieved),
         });
     }
 }
 
 pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let space = &draft.spec.space;
-    let (config, result) = (
-        request.config(space)?,
-        metrics(draft, request, &Metrics::new())?,
-    );
+    let config = draft
+        .domain()
+        .ruled
+        .canonical(&request.need("config")?)
+        .context("--config")?;
+    let result = metrics(draft, request, &Metrics::new())?;
     let dispatch = if request.actor == Actor::Person {
         request.is_on("dispatch")?
     } else {
@@ -156,18 +178,17 @@ pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
         "--dispatch runs the experiment, so it takes no --metrics"
     );
     let mut warnings = Vec::new();
-    if let Some(objection) = draft.spec.objection(&config) {
+    if let Some(objection) = draft.domain().objection(&config) {
         ensure!(
-            !dispatch && draft.spec.broken_rule(&config).is_none(),
+            !dispatch && draft.domain().ruled.broken_rule(&config).is_none(),
             "{objection}; change it, or the study. `import` takes results from outside"
         );
         warnings.push(objection);
     }
     let achieved = achieved(draft, request)?;
-    if let Some(twin) = draft
-        .trials
-        .iter()
-        .find(|trial| trial.is_open() && space.same(&trial.config, &config))
+    if let Some(twin) = twins(draft, &config.written())?
+        .into_iter()
+        .find(|trial| trial.is_open())
     {
         warnings.push(format!(
             "trial {} has the same config and is still open; this one is a replicate",
@@ -183,12 +204,12 @@ pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
         warnings.push(format!("this trial is past the budget{waits}"));
     }
     let trial = draft.open(
-        config,
+        &config,
         request.actor.source(),
         request.get("reason")?,
         dispatch,
     );
-    note_achieved(draft, trial, achieved);
+    note_achieved(draft, trial, &achieved);
     if let Some((metrics, missing)) = result {
         draft.receive(trial, metrics);
         warnings.extend(missing);
@@ -224,8 +245,8 @@ pub fn observe(draft: &mut Draft, request: &Request) -> Result<Reply> {
         achieved(draft, request)?,
     );
     let arrival = draft.receive(trial, metrics);
-    if arrival != Arrival::KeptAside && draft[trial].achieved != achieved {
-        note_achieved(draft, trial, achieved);
+    if arrival != Arrival::KeptAside {
+        note_achieved(draft, trial, &achieved);
     }
     let warning = match arrival {
         Arrival::OnTime => None,
@@ -285,7 +306,7 @@ pub fn settle(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let warning = (draft.budget_left() == 0)
         .then(|| "the rerun is past the budget; raise it with `set-budget`".into());
     let rerun = draft.open(
-        config,
+        &config,
         Source::Person,
         Some(format!("rerun of trial {id}")),
         dispatch,

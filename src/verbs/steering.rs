@@ -3,7 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{Actor, Reply, Request, results::target};
+use super::{
+    Actor, Reply, Request,
+    results::{target, twins},
+};
 use crate::space::{Config, listed};
 use crate::study::{Draft, Event, Role, Source, Status, Study, TrialId};
 
@@ -87,7 +90,6 @@ pub fn reject(draft: &mut Draft, request: &Request) -> Result<Reply> {
 
 /// Returns a model's point for correction unless it is safe and new. Says whether it is to be dispatched.
 pub(super) fn check_commit(study: &Study, request: &Request, config: &Config) -> Result<bool> {
-    let space = &study.spec.space;
     let dispatch =
         !request.has("metrics") && (request.actor != Actor::Client || study.file.is_some());
     let has_reason = request
@@ -98,23 +100,19 @@ pub(super) fn check_commit(study: &Study, request: &Request, config: &Config) ->
         "`reason` is missing; say why you chose these settings"
     );
     ensure!(study.budget_left() > 0, "the budget is spent");
-    let point = space.encode(config);
-    study.spec.objection(config).map_or(Ok(()), |objection| {
-        Err(anyhow::anyhow!("{objection}; choose other settings"))
-    })?;
+    if let Some(objection) = study.domain().objection(config) {
+        bail!("{objection}; choose other settings");
+    }
     if dispatch
         && study
             .discredited()
-            .is_some_and(|region| region.contains(&point))
+            .is_some_and(|region| region.contains(config))
     {
         bail!(
             "the search stalled in the region that you had narrowed to, and the best result lies outside it; choose a point elsewhere"
         );
     }
-    let mut twins = study
-        .trials
-        .iter()
-        .filter(|trial| space.same(&trial.config, config));
+    let mut twins = twins(study, &config.written())?.into_iter();
     if let Some(rejected) = twins.clone().find(|trial| trial.rejected) {
         bail!(
             "a person rejected these settings in trial {}; choose others",

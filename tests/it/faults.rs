@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::lab::{BINARY, Lab, STATE, assert_has, cube, eventually, list, repository, signal};
+use crate::lab::{BINARY, Lab, STATE, assert_has, cube, eventually, list, signal};
 
 /// Runs a shell script in the lab's folder, after bubblewrap has changed the mounts.
 fn mounted(lab: &Lab, mounts: &[&str], script: &str) -> String {

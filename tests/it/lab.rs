@@ -28,6 +28,14 @@ pub fn cube(dimensions: usize) -> Value {
     )
 }
 
+pub fn range(lower: f64, upper: f64) -> Value {
+    json!({"kind": "range", "lower": lower, "upper": upper})
+}
+
+pub fn choice(values: Value) -> Value {
+    json!({"kind": "choice", "values": values})
+}
+
 pub fn number(value: &Value) -> f64 {
     value
         .as_f64()
@@ -220,6 +228,27 @@ result() { echo "{\"y\": $T}"; }"#;
     #[track_caller]
     pub fn get(&self, verb: &str) -> Value {
         self.ok(verb, json!({}))
+    }
+
+    /// Imports a table, and gives the whole envelope.
+    #[track_caller]
+    pub fn import(&self, table: &str) -> Value {
+        self.write("in.csv", table);
+        let envelope = self.call("import", json!({"csv": "in.csv"}));
+        assert_eq!(envelope["ok"], true, "{envelope}");
+        envelope
+    }
+
+    #[track_caller]
+    pub fn refuses_to_import(&self, table: &str, cause: &str) {
+        self.write("in.csv", table);
+        self.refuses("import", json!({"csv": "in.csv"}), cause);
+    }
+
+    /// One field of each trial, by its JSON pointer.
+    pub fn column(&self, pointer: &str) -> Value {
+        let field = |trial: &Value| trial.pointer(pointer).cloned().unwrap_or_default();
+        self.trials().iter().map(field).collect()
     }
 
     pub fn trials(&self) -> Vec<Value> {

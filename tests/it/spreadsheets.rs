@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::lab::{Lab, assert_has, number};
+use crate::lab::{Lab, assert_has, cube, number};
 
 fn screen() -> Lab {
     let space = json!({"temperature_C": {"kind": "range", "lower": 40, "upper": 90}, "base": {"kind": "choice", "values": ["KOH", "=cmd()", "Cs₂CO₃"]}});
@@ -141,4 +141,155 @@ fn an_export_holds_no_formula_and_reads_back() {
             .iter()
             .all(|field| other.trials()[0][field] == lab.trials()[0][field])
     );
+}
+
+/// The study's export, with `change` made to the cells of each row, which it gets by column.
+fn filled_in(lab: &Lab, change: impl Fn(usize, &str, &str) -> String) -> String {
+    lab.ok("export", json!({"csv": "plate.csv", "overwrite": true}));
+    let text = lab.read("plate.csv");
+    let mut reader = csv::Reader::from_reader(text.as_bytes());
+    let header = reader.headers().unwrap().clone();
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(&header).unwrap();
+    for (trial, row) in (1..).zip(reader.records()) {
+        let row = row.unwrap();
+        let cells = header
+            .iter()
+            .zip(&row)
+            .map(|(column, cell)| change(trial, column, cell));
+        writer.write_record(cells).unwrap();
+    }
+    String::from_utf8(writer.into_inner().unwrap()).unwrap()
+}
+
+#[test]
+fn an_export_that_was_filled_in_closes_its_own_trials_once() {
+    let lab = Lab::study(cube(2), json!({}));
+    (0..6).for_each(|_| drop(lab.get("ask")));
+    lab.ok("observe", json!({"trial": 1, "metrics": {"y": 0.123456}}));
+    lab.ok("settle", json!({"trial": 2, "as": "lost"}));
+    let table = filled_in(&lab, |trial, column, cell| match (trial, column) {
+        (6, "x0") => "7".into(),
+        (_, "x0" | "x1") | (1, "y") => format!("{:.2}", cell.parse::<f64>().unwrap()),
+        (2 | 3 | 6, "y") => trial.to_string(),
+        (4, "status") => "failed".into(),
+        _ => cell.into(),
+    });
+    lab.write("in.csv", &table);
+    assert_eq!(
+        lab.ok("import", json!({"csv": "in.csv", "dry_run": true}))["closed"],
+        3
+    );
+    for closed in [3, 0] {
+        let envelope = lab.import(&table);
+        assert_eq!(envelope["result"]["closed"], closed);
+        assert_has(&envelope["warnings"], "row(s) 6 have no result");
+        assert_has(
+            &envelope["warnings"],
+            "row(s) 7 have the id of an open trial but other settings",
+        );
+        assert_eq!(
+            lab.statuses(),
+            [
+                "observed", "observed", "observed", "failed", "pending", "pending"
+            ]
+        );
+        assert_eq!(
+            lab.column("/metrics/y"),
+            json!([0.123456, 2.0, 3.0, null, null, null])
+        );
+    }
+
+    let table = filled_in(&lab, |trial, column, cell| {
+        if (trial, column) == (3, "y") {
+            "30"
+        } else {
+            cell
+        }
+        .into()
+    });
+    assert_has(&lab.import(&table)["warnings"], "row(s) 4 contradict");
+    assert_eq!(
+        (&lab.trials()[2]["kept_aside"], lab.trials().len()),
+        (&json!([{"y": 30.0}]), 6)
+    );
+}
+
+#[test]
+fn another_tools_state_column_is_honoured() {
+    for (column, words) in [
+        ("state", ["COMPLETE", "PRUNED", "FAIL", "RUNNING"]),
+        (
+            "State",
+            [
+                "TrialState.COMPLETE",
+                "TrialState.PRUNED",
+                "TrialState.FAIL",
+                "TrialState.WAITING",
+            ],
+        ),
+        (
+            "trial_status",
+            ["COMPLETED", "EARLY_STOPPED", "FAILED", "ABANDONED"],
+        ),
+        ("status", ["", "cancelled", "crashed", "queued"]),
+    ] {
+        let lab = Lab::study(cube(1), json!({}));
+        let [good, cut, failed, open] = words;
+        let table = format!(
+            "x0,y,{column}\n0.1,5,{good}\n0.2,1,{cut}\n0.3,inf,{failed}\n0.4,1,{open}\n,,{failed}\n"
+        );
+        let warnings = &lab.import(&table)["warnings"];
+        assert_has(warnings, &format!("row(s) 3 are marked {cut}"));
+        assert_has(warnings, &format!("row(s) 5 are marked {open}"));
+        assert_has(warnings, "row(s) 6 failed before");
+        assert_eq!(lab.statuses(), ["observed", "failed"]);
+    }
+    let lab = Lab::study(cube(1), json!({}));
+    assert_eq!(
+        lab.import("x0,y,state\n0.1,5,solid\n")["result"]["ignored_columns"],
+        json!(["state"])
+    );
+    let lab = Lab::study(
+        json!({"state": {"kind": "choice", "values": ["running", "stopped"]}}),
+        json!({}),
+    );
+    assert_eq!(
+        lab.import("state,y\nrunning,1\nstopped,2\n")["result"]["imported"],
+        2
+    );
+}
+
+#[test]
+fn every_row_is_imported_or_named() {
+    let lab = screen();
+    let table = "KOH,45,7\nbase,temperature_C,yield,\n,°C,%,\nKOH,50,PENDING,\nKOH,55,NA,\nKOH,60,nan,\nKOH,65,1,\n\
+        yield,base,temperature_C,note\n2,KOH,70,\n,,,only a note\n";
+    let envelope = lab.import(table);
+    assert_eq!(lab.column("/config/temperature_C"), json!([65.0, 70.0]));
+    for warning in [
+        "row(s) 1 look like results",
+        "row(s) 3 were taken for units",
+        "row(s) 4, 5, 6, 10 have no result",
+    ] {
+        assert_has(&envelope["warnings"], warning);
+    }
+}
+
+#[test]
+fn one_column_never_feeds_two_parameters() {
+    let unit = json!({"kind": "range", "lower": 0, "upper": 1});
+    let lab = Lab::study(json!({"T": unit, "t": unit}), json!({}));
+    lab.refuses_to_import("T,y\n0.5,1\n", "no column `t`");
+    lab.refuses(
+        "import",
+        json!({"csv": "in.csv", "map": {"T": "t"}}),
+        "feed both",
+    );
+    lab.write("in.csv", "t,T,y\n0.25,0.5,1\n");
+    lab.ok(
+        "import",
+        json!({"csv": "in.csv", "map": {"T": "t", "t": "T"}}),
+    );
+    assert_eq!(lab.trials()[0]["config"], json!({"T": 0.25, "t": 0.5}));
 }

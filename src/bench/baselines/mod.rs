@@ -43,7 +43,7 @@ impl Baseline {
     pub fn new(method: Method, spec: &Spec) -> Option<Self> {
         matches!(method, Method::CmaEs | Method::Tpe | Method::Centaur).then(|| Self {
             method,
-            region: spec.region(),
+            region: Region::whole(&spec.space),
             cma: None,
             told: 0,
         })

@@ -35,9 +35,11 @@ fn with_problem<T>(
 fn read(path: &Path, columns: &[&str]) -> Result<Vec<Vec<f64>>> {
     let table = Table::parse(&tables::read_text(path, tables::MAX_BYTES)?, columns)?;
     let mut rows = vec![Vec::new(); table.rows.len()];
-    for name in columns {
-        for (row, number) in rows.iter_mut().zip(table.numbers(table.column(name)?)) {
-            row.push(number?.with_context(|| format!("{} has an empty `{name}`", path.display()))?);
+    for (name, column) in columns.iter().zip(table.columns(columns)?) {
+        let numbers = table.numbers(column);
+        for (values, row) in rows.iter_mut().zip(&table.rows) {
+            let empty = || format!("{} has an empty `{name}`", path.display());
+            values.push(numbers.value(row)?.with_context(empty)?);
         }
     }
     Ok(rows)

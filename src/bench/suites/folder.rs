@@ -10,7 +10,7 @@ use crate::bench::Task;
 use crate::campaign::{Campaign, OracleSettings, Span};
 use crate::oracles;
 use crate::scheduler::{Order, Report};
-use crate::space::Config;
+use crate::space::Written;
 use crate::study::{Ending, Job, Spec, Study};
 
 const INITIAL: usize = 5;
@@ -60,7 +60,7 @@ fn task(file: &Path, seed: u64) -> Result<Task> {
         Arc::new(move |report| drop(reporter.send(report))),
     )?;
     let bench = Mutex::new((oracle, reports, jobs));
-    let experiment = move |config: &Config| {
+    let experiment = move |config: &Written| {
         let (oracle, reports, _) = &mut *bench.lock().expect("no panic under this lock");
         // The same settings get the same noise, whichever method asks.
         let trial = usize::from_str_radix(&crate::bench::journal::digest(&json!(config))[..7], 16)?;

@@ -41,6 +41,7 @@ impl<'a> Fantasy<'a> {
         draws: usize,
         normal: impl Fn(usize, usize) -> f64,
     ) -> Result<Self> {
+        let points = &*gp.features(points);
         let inputs = rows(points, gp.inputs.ncols());
         let covariance = gp.covariance(points);
         let means = gp.means_from(&covariance);
@@ -89,6 +90,7 @@ impl<'a> Fantasy<'a> {
     }
 
     pub fn at(&self, candidates: &[Point]) -> Moments {
+        let candidates = &*self.gp.features(candidates);
         let covariance = self.gp.covariance(candidates);
         let centres = self.gp.means_from(&covariance);
         let v = self.gp.factor.solve(covariance);
@@ -141,6 +143,7 @@ impl<'a> Fantasy<'a> {
         let by_data = self.gp.factor.solve_transposed(by_v)
             + by_means.iter().sum::<f64>() * vector(&self.gp.alpha);
         let kernel = &self.gp.kernel;
+        let candidate = &kernel.shape.encoding.features(candidate);
         kernel.pull_back(&self.gp.inputs, candidate, by_data.as_slice(), gradient);
         kernel.pull_back(&self.points, candidate, by_fantasy.as_slice(), gradient);
         kernel.pull_back_variance(candidate, by_variance, gradient);

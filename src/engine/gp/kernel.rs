@@ -1,5 +1,7 @@
-//! The covariance function: a stationary term with one lengthscale per parameter, a constant, and
-//! optional terms that are only weighted. Each loop runs over many pairs of points at once.
+//! The covariance function: a stationary term with one lengthscale per column, a constant, and
+//! optional terms that are only weighted. Its points are an [`Encoding`]'s features.
+//!
+//! Each loop runs over many pairs of points at once.
 
 use std::ops::Range;
 
@@ -8,7 +10,7 @@ use multiversion::multiversion;
 use crate::engine::Profile;
 use crate::engine::linalg::{Matrix, column, column_mut, rows};
 use crate::engine::simd::{decay, dot, update};
-use crate::space::Point;
+use crate::space::{Encoding, Point};
 
 /// The least noise variance, which keeps repeated points from making the covariance singular.
 const NOISE_FLOOR: f64 = 1e-8;
@@ -28,6 +30,8 @@ pub struct Terms {
 /// variance, the noise variance, and then the weights of the optional terms.
 #[derive(Clone, Debug)]
 pub struct Shape {
+    pub encoding: Encoding,
+    /// This and the next are by column.
     pub unordered: Vec<bool>,
     /// The squared distances between the levels of each choice that has descriptors.
     pub distances: Vec<Option<std::sync::Arc<Matrix>>>,
@@ -40,6 +44,15 @@ pub struct Shape {
 impl Shape {
     pub fn dimensions(&self) -> usize {
         self.unordered.len()
+    }
+
+    /// The inputs of a GP that has seen these points.
+    pub fn inputs<'a>(&self, points: impl IntoIterator<Item = &'a Point>) -> Matrix {
+        let features: Vec<Point> = points
+            .into_iter()
+            .map(|point| self.encoding.features(point))
+            .collect();
+        rows(&features, self.dimensions())
     }
 
     fn weights(&self) -> usize {
@@ -99,7 +112,7 @@ fn row(inputs: &Matrix, index: usize) -> Point {
 
 #[derive(Clone)]
 pub struct Kernel {
-    shape: Shape,
+    pub shape: Shape,
     inverse_squares: Vec<f64>,
     signal: f64,
     pub noise: f64,
@@ -271,19 +284,25 @@ fn fill(
         let others = &column(inputs, axis)[rows.clone()];
         let squares = &mut column_mut(&mut pairs.squares, axis)[span.clone()];
         if let Some(distances) = &shape.distances[axis] {
-            let level = |unit: f64| {
-                ((unit * (distances.nrows() - 1) as f64).round() as usize)
-                    .min(distances.nrows() - 1)
+            let centre = distances.nrows() - 1;
+            let level = |unit: f64| match unit {
+                Encoding::NO_LEVEL => centre,
+                _ => ((unit * (centre - 1) as f64).round() as usize).min(centre - 1),
             };
             update(squares, others, |_, other| {
                 distances[(level(other), level(x))]
             });
         } else if shape.unordered[axis] {
-            update(
-                squares,
-                others,
-                |_, other| if other == x { 0.0 } else { 1.0 },
-            );
+            // Levels are the corners of a simplex, and no level is a point at one distance from all.
+            let from_centre = |unit: f64| if unit == Encoding::NO_LEVEL { 0.0 } else { 0.5 };
+            let own = from_centre(x);
+            update(squares, others, |_, other| {
+                if other == x {
+                    0.0
+                } else {
+                    own + from_centre(other)
+                }
+            });
         } else {
             update(squares, others, |_, other| (x - other) * (x - other));
         }
@@ -353,6 +372,7 @@ fn pull_back(
         unordered, terms, ..
     } = &kernel.shape;
     let mut derivatives = vec![0.0; weights.len()];
+    // The columns beyond the parameters' own are all unordered.
     for (axis, &x) in point
         .iter()
         .enumerate()

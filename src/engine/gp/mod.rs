@@ -2,7 +2,7 @@
 //!
 //! | symbol | shape | meaning |
 //! |---|---|---|
-//! | X | n × d | inputs, one point a row |
+//! | X | n × d | inputs: a row of encoded features for each point |
 //! | y | n | targets |
 //! | θ | | log hyperparameters, laid out by [`Shape`] |
 //! | K = L Lᵀ | n × n | prior covariance of the targets, noise included |
@@ -80,13 +80,17 @@ impl Gp {
         &self.targets.values
     }
 
-    /// k(X, points)
-    fn covariance(&self, points: &[Point]) -> Matrix {
-        self.kernel.between(&self.inputs, points)
+    fn features<'a>(&self, points: &'a [Point]) -> std::borrow::Cow<'a, [Point]> {
+        self.kernel.shape.encoding.all_features(points)
+    }
+
+    /// k(X, features)
+    fn covariance(&self, features: &[Point]) -> Matrix {
+        self.kernel.between(&self.inputs, features)
     }
 
     pub fn means(&self, points: &[Point]) -> Vec<f64> {
-        self.means_from(&self.covariance(points))
+        self.means_from(&self.covariance(&self.features(points)))
     }
 
     fn means_from(&self, covariance: &Matrix) -> Vec<f64> {
@@ -97,6 +101,7 @@ impl Gp {
 
     /// The posterior mean and variance of the function, without the noise of a measurement.
     pub fn predict(&self, points: &[Point]) -> Vec<(f64, f64)> {
+        let points = &*self.features(points);
         let covariance = self.covariance(points);
         let means = self.means_from(&covariance);
         let whitened = self.factor.solve(covariance);

@@ -8,7 +8,11 @@ use crate::engine::testing::{assert_gradient, points};
 use crate::engine::{Profile, recipe::Recipe};
 
 fn shape(profile: Profile, terms: Terms) -> Shape {
+    let space =
+        crate::engine::testing::task(3, serde_json::json!({"y": "min"}), serde_json::json!([]))
+            .space;
     Shape {
+        encoding: crate::space::Encoding::new(&space),
         unordered: vec![false, false, true],
         distances: vec![None; 3],
         profile,

@@ -143,13 +143,7 @@ pub fn propose(mut task: Task, region: &Region, count: usize, fitter: Fitter) ->
             expected,
         });
         if points.len() == 1 && !task.shared.is_empty() {
-            let pin = |&axis: &usize| {
-                (
-                    task.space.name(axis).clone(),
-                    points[0].config[task.space.name(axis)].clone(),
-                )
-            };
-            narrowed = Cow::Owned(region.pinned(&task.shared.iter().map(pin).collect())?);
+            narrowed = Cow::Owned(region.pinned(&points[0].config.part(&task.shared))?);
         }
         taken.insert(&point);
         task.pending.push(point);

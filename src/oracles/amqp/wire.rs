@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::campaign::Label;
-use crate::space::Config;
+use crate::space::Written;
 use crate::study::{Job, Outcome, Progress, TrialId};
 
 const VERSION: u64 = 1;
@@ -96,7 +96,7 @@ pub struct ToWorker {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Directive {
     Offer {
-        config: Config,
+        config: Written,
         confirmed: bool,
         timeout_seconds: Option<f64>,
     },

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::space::{Config, MAX_PARAMETERS};
+use crate::space::{MAX_PARAMETERS, Written};
 use crate::study::{MAX_METRICS, Progress, check_metrics};
 
 const MAX_LINE: usize = 64 << 10;
@@ -19,7 +19,7 @@ struct Line {
     #[serde(default)]
     metrics: Map<String, Value>,
     #[serde(default)]
-    achieved: Config,
+    achieved: Written,
 }
 
 #[derive(Default)]
