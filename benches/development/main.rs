@@ -5,7 +5,7 @@ mod families;
 
 use families::{FAMILIES, Family, Loss};
 use labloop::engine::random::generator;
-use labloop::engine::{Fits, Ingredient, Metrics, Observation, Settings, Strategy, Task, propose};
+use labloop::engine::{Evidence, Fate, Fits, Ingredient, Settings, Strategy, Task, propose};
 use labloop::space::{Point, Region, Space};
 use labloop::study::{Spec, Study};
 use rand::RngExt;
@@ -97,28 +97,32 @@ fn campaign(family: &Family, settings: &Settings, seed: u64) -> Vec<f64> {
         while ends.len() < family.workers && (task.ordinal as usize) < family.budget {
             let proposals = propose(task.clone(), &region, 1, &Fits::new).expect("a proposal");
             task.fits = proposals.fits.unwrap_or(task.fits);
-            task.pending.push(space.encode(&proposals.points[0].config));
+            let config = proposals.points[0].config.clone();
+            let point = space.encode(&config);
+            task.evidence
+                .push(Evidence::new(config, point, Fate::Pending));
             (task.ordinal, task.spent) = (task.ordinal + 1, task.spent + 1);
             ends.push(clock + (0.5 * rng.sample::<f64, _>(StandardNormal)).exp());
         }
         let first = (0..ends.len())
             .min_by(|&a, &b| f64::total_cmp(&ends[a], &ends[b]))
             .expect("a running trial");
-        let point = task.pending.remove(first);
+        let mut running = task
+            .evidence
+            .iter_mut()
+            .filter(|row| row.fate == Fate::Pending);
+        let row = running.nth(first).expect("a row for each running trial");
         clock = ends.remove(first);
         let (noise, is_unlucky) = (
             family.noise * rng.sample::<f64, _>(StandardNormal),
             rng.random::<f64>() < family.failure_rate,
         );
-        match loss(&point).filter(|_| !is_unlucky) {
-            None => task.failed.push(point),
+        match loss(&row.point).filter(|_| !is_unlucky) {
+            None => row.fate = Fate::Failed,
             Some(truth) => {
                 best = Some(best.map_or(truth, |best| best.min(truth)));
-                task.observed.push(Observation {
-                    point,
-                    metrics: Metrics::from([("y".into(), truth + noise)]),
-                    is_outside: false,
-                });
+                row.fate = Fate::Finished;
+                row.measured.insert("y".into(), truth + noise);
             }
         }
         curve.push(

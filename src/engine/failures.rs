@@ -46,24 +46,20 @@ pub struct FailureModel {
 impl Outcomes {
     /// `None` until there is one of each.
     pub fn new(task: &Task) -> Option<Self> {
-        task.failed.first()?;
+        task.failed().next()?;
         let focus = &task.best()?.point;
-        let points: Vec<&Point> = task
-            .observed
+        let labelled = task
+            .evidence
             .iter()
-            .map(|seen| &seen.point)
-            .chain(&task.failed)
-            .collect();
+            .filter_map(|row| Some((&row.point, row.has_worked()?)));
+        let (points, has_worked): (Vec<&Point>, Vec<bool>) = labelled.unzip();
+        if !has_worked.contains(&true) {
+            return None;
+        }
         let chosen = subset::select(&points, focus, FIT_LIMIT);
         let labels = chosen
             .iter()
-            .map(|&index| {
-                if index < task.observed.len() {
-                    1.0
-                } else {
-                    -1.0
-                }
-            })
+            .map(|&index| if has_worked[index] { 1.0 } else { -1.0 })
             .collect();
         let seen: Vec<Point> = chosen.iter().map(|&index| points[index].clone()).collect();
         // Limits such as solubility are close to planes, which the trend extends beyond the data.

@@ -70,6 +70,23 @@ impl std::ops::Deref for Objectives {
 }
 
 impl Objectives {
+    /// The first, by which trials are ranked and stopped.
+    pub fn leading(&self) -> (&String, Direction) {
+        let (metric, direction) = self.first().expect("there is at least one");
+        (metric, *direction)
+    }
+
+    /// Those that `keeps` accepts, or all of them if that is none.
+    pub fn those(&self, keeps: impl Fn(&str) -> bool) -> Self {
+        let mut kept = self.0.clone();
+        kept.retain(|metric, _| keeps(metric));
+        if kept.is_empty() {
+            self.clone()
+        } else {
+            Self(kept)
+        }
+    }
+
     /// A result's losses, unless it lacks an objective.
     pub fn losses(&self, metrics: &Metrics) -> Option<Vec<f64>> {
         self.iter()
@@ -146,6 +163,10 @@ impl std::ops::Deref for Constraints {
 }
 
 impl Constraints {
+    pub fn on(&self, metric: &str) -> Option<&Constraint> {
+        self.iter().find(|constraint| constraint.metric == metric)
+    }
+
     /// A result that lacks a constrained metric is not assumed to meet it.
     pub fn hold(&self, metrics: &Metrics) -> bool {
         self.iter().all(|constraint| {

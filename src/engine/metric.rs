@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::gp::{Gp, Likelihood, Shape};
 use super::linalg::Matrix;
 use super::recipe::Recipe;
-use super::warp::{Warp, WarpKind, tame_outliers};
-use super::{Profile, Task, normal, subset};
+use super::warp::{Allowed, Warp, WarpKind};
+use super::{Evidence, Profile, Task, normal, outliers, subset};
 use crate::space::Point;
 
 /// Hyperparameters settle long before the posterior does, so their fit sees fewer results.
@@ -48,53 +48,78 @@ pub struct MemberFit {
 pub struct Series<'a> {
     pub metric: &'a str,
     sign: f64,
-    points: Vec<&'a Point>,
+    rows: Vec<&'a Evidence>,
     losses: Vec<f64>,
+    allowed: Option<Allowed>,
     focus: &'a [f64],
 }
 
 impl<'a> Series<'a> {
+    /// `None` if nothing has the metric.
     pub fn new(task: &'a Task, metric: &'a str, sign: f64) -> Option<Self> {
-        let (points, mut losses): (Vec<_>, Vec<_>) = task
-            .measurements(metric)
-            .map(|(at, value)| (at, sign * value))
-            .unzip();
-        tame_outliers(&mut losses);
-        let focus = task
-            .best()
-            .map(|best| &best.point)
-            .or(points.first().copied())?;
-        (!points.is_empty()).then_some(Self {
+        let readings = task
+            .evidence
+            .iter()
+            .filter_map(|row| Some((row, sign * row.reading(metric)?)));
+        let (rows, mut losses): (Vec<_>, Vec<_>) = readings.unzip();
+        let first = *rows.first()?;
+        let allowed = task.constraints.on(metric).map(|constraint| {
+            let (lower, upper) = constraint.interval();
+            if sign > 0.0 {
+                (lower, upper)
+            } else {
+                (-upper, -lower)
+            }
+        });
+        let limits = allowed
+            .into_iter()
+            .flat_map(|(lower, upper)| [lower, upper]);
+        outliers::tame(
+            &mut losses,
+            &limits.filter(|limit| limit.is_finite()).collect::<Vec<_>>(),
+        );
+        let focus = &task.best().unwrap_or(first).point;
+        Some(Self {
             metric,
             sign,
-            points,
+            rows,
             losses,
+            allowed,
             focus,
         })
     }
 
-    fn warp(&self, task: &Task, recipe: &Recipe, kind: WarpKind) -> Option<Warp> {
-        let is_objective = task.objectives.contains_key(self.metric);
-        Some(Warp::new(kind, &self.losses)?.shifted(if is_objective {
-            recipe.pessimism
-        } else {
-            0.0
-        }))
+    fn takes(&self, kind: WarpKind) -> bool {
+        Warp::new(kind, &self.losses, self.allowed).is_some()
     }
 
-    fn subset(&self, shape: &Shape, limit: usize) -> (Matrix, Vec<f64>) {
-        let chosen = subset::select(&self.points, self.focus, limit);
-        let (points, losses): (Vec<_>, Vec<_>) = chosen
+    fn warp(&self, task: &Task, recipe: &Recipe, kind: WarpKind) -> Option<Warp> {
+        let is_objective = task.objectives.contains_key(self.metric);
+        Some(
+            Warp::new(kind, &self.losses, self.allowed)?.shifted(if is_objective {
+                recipe.pessimism
+            } else {
+                0.0
+            }),
+        )
+    }
+
+    /// The rows that a model of at most `limit` sees, with their inputs and losses.
+    fn subset(&self, shape: &Shape, limit: usize) -> (Vec<&'a Evidence>, Matrix, Vec<f64>) {
+        let points: Vec<&Point> = self.rows.iter().map(|row| &row.point).collect();
+        let chosen = subset::select(&points, self.focus, limit);
+        let inputs = shape.inputs(chosen.iter().map(|&index| points[index]));
+        let (rows, losses) = chosen
             .iter()
-            .map(|&index| (self.points[index], self.losses[index]))
+            .map(|&index| (self.rows[index], self.losses[index]))
             .unzip();
-        (shape.inputs(points), losses)
+        (rows, inputs, losses)
     }
 
     /// Fits the variants, starting from `previous`, which is kept as it is while little has been added.
     pub fn fit(&self, task: &Task, recipe: &Recipe, previous: Option<&MetricFit>) -> MetricFit {
         let results = self.losses.len();
-        let applies = |fit: &&MetricFit| Warp::new(fit.members[0].warp, &self.losses).is_some();
+        let applies = |fit: &&MetricFit| self.takes(fit.members[0].warp);
         if let Some(previous) = previous
             .filter(applies)
             .filter(|fit| is_fresh(fit.results, results))
@@ -102,7 +127,7 @@ impl<'a> Series<'a> {
             return previous.clone();
         }
         let shape = recipe.shape(&task.space);
-        let (inputs, losses) = self.subset(&shape, FIT_LIMIT);
+        let (_, inputs, losses) = self.subset(&shape, FIT_LIMIT);
         let prior = recipe.prior(&shape);
         let likelihood = Likelihood::new(&shape, &prior, &inputs);
         let fit = |(kind, profile): Variant, start: &[f64], evaluations: usize| {
@@ -127,7 +152,7 @@ impl<'a> Series<'a> {
             .profiles
             .iter()
             .flat_map(|&profile| recipe.warps.iter().map(move |&kind| (kind, profile)))
-            .filter(|(kind, _)| Warp::new(*kind, &self.losses).is_some())
+            .filter(|(kind, _)| self.takes(*kind))
             .collect();
         let mode = prior.mode();
         let known = match previous {
@@ -203,7 +228,8 @@ impl<'a> Series<'a> {
         averaged: usize,
     ) -> Result<MetricModel> {
         let shape = recipe.shape(&task.space);
-        let (inputs, losses) = self.subset(&shape, POSTERIOR_LIMIT);
+        let (rows, inputs, losses) = self.subset(&shape, POSTERIOR_LIMIT);
+        let is_measured = |row: &&Evidence| row.measured.contains_key(self.metric);
         let kept = fit
             .members
             .iter()
@@ -237,7 +263,8 @@ impl<'a> Series<'a> {
         Ok(MetricModel {
             metric: self.metric.into(),
             sign: self.sign,
-            results: self.losses.len(),
+            measurements: self.rows.iter().copied().filter(is_measured).count(),
+            is_measured: rows.iter().map(is_measured).collect(),
             members,
         })
     }
@@ -252,7 +279,9 @@ pub struct MetricModel {
     pub metric: String,
     /// The factor between the metric and the loss that is modelled.
     pub sign: f64,
-    pub results: usize,
+    pub measurements: usize,
+    /// For each of a member's targets: whether it is a measurement, and not imputed.
+    pub is_measured: Vec<bool>,
     /// Likeliest first, and never empty.
     pub members: Vec<Member>,
 }
@@ -301,19 +330,20 @@ impl MetricModel {
                     normal::quadrature().map(|(z, weight)| (value(z), weight * member.weight)),
                 );
             }
+            // The nodes are summed in the losses' own unit, where nothing overflows.
+            let unit = self.leader().warp.unit();
             let total: f64 = nodes.iter().map(|(_, weight)| weight).sum();
-            let mean = nodes
-                .iter()
-                .map(|(value, weight)| value * weight)
-                .sum::<f64>()
-                / total;
-            (
-                mean,
+            let average = |of: &dyn Fn(f64) -> f64| {
                 nodes
                     .iter()
-                    .map(|(value, weight)| (value - mean).powi(2) * weight)
+                    .map(|(value, weight)| of(value / unit) * (weight / total))
                     .sum::<f64>()
-                    / total,
+            };
+            let mean = average(&|value| value).clamp(f64::MIN, f64::MAX);
+            let variance = average(&|value| (value - mean).powi(2));
+            (
+                (mean * unit).clamp(f64::MIN, f64::MAX),
+                (variance * unit * unit).min(f64::MAX),
             )
         };
         (0..points.len()).map(moments).collect()

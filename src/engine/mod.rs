@@ -3,6 +3,7 @@
 //! Pure: it knows nothing of trials, clocks or storage, and all randomness comes from the task.
 
 mod acquisition;
+mod evidence;
 mod failures;
 mod goal;
 mod gp;
@@ -10,6 +11,7 @@ mod linalg;
 mod metric;
 mod normal;
 mod optimize;
+mod outliers;
 pub mod pareto;
 mod probes;
 pub mod random;
@@ -26,9 +28,10 @@ mod task;
 mod testing;
 mod warp;
 
+pub use evidence::{Evidence, Fate};
 pub use goal::{Constraint, Constraints, Direction, Metrics, Objectives};
 pub use probes::{Diagnostics, Prediction};
 pub use settings::{Acqf, Ingredient, Profile, Settings, Strategy};
 pub use strategy::{Expectation, Proposal, Proposals, propose};
 pub use surrogate::{Fits, Fitter, Surrogate};
-pub use task::{Observation, Task};
+pub use task::Task;

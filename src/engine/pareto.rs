@@ -23,6 +23,39 @@ pub fn front(losses: &[Vec<f64>]) -> Vec<usize> {
     front
 }
 
+/// How much of one layer is taken, since the number of boxes grows quickly with a front's size.
+const MAX_LAYER: usize = 200;
+
+/// The indices of the `count` best of one loss, best first. Of several losses, whole layers of the
+/// front until there are that many.
+pub fn leading(losses: &[Vec<f64>], count: usize) -> Vec<usize> {
+    let mut rest: Vec<usize> = (0..losses.len()).collect();
+    if losses.first().is_some_and(|first| first.len() == 1) {
+        rest.sort_by(|&a, &b| losses[a][0].total_cmp(&losses[b][0]));
+        rest.truncate(count);
+        return rest;
+    }
+    let mut chosen = Vec::new();
+    while chosen.len() < count && !rest.is_empty() {
+        let mut layer = front(
+            &rest
+                .iter()
+                .map(|&index| losses[index].clone())
+                .collect::<Vec<_>>(),
+        );
+        layer.sort_unstable();
+        // From the newest back, so that a cut drops the oldest.
+        chosen.extend(
+            layer
+                .into_iter()
+                .rev()
+                .map(|place| rest.remove(place))
+                .take(MAX_LAYER),
+        );
+    }
+    chosen
+}
+
 /// Disjoint boxes that cover everything below the reference which no point dominates.
 pub struct Cells {
     /// For each objective, ascending from -∞ to the reference.

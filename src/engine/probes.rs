@@ -12,6 +12,9 @@ use super::warp::WarpKind;
 use super::{Acqf, Metrics, Surrogate, Task, random};
 use crate::space::{Parameter, Point, Region};
 
+/// Sums of squares of numbers up to here are finite.
+const LARGEST: f64 = 1e150;
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Prediction {
     pub mean: Metrics,
@@ -91,7 +94,7 @@ impl Surrogate {
             acqf != Acqf::Sobol,
             "`sobol` draws points without scoring them; name another acqf"
         );
-        let acquisition = Acquisition::new(task, self, acqf.check(&task.objectives)?)?;
+        let acquisition = Acquisition::new(task, self, acqf)?;
         Ok(acquisition
             .values(points)
             .into_iter()
@@ -122,14 +125,43 @@ impl Surrogate {
 }
 
 impl MetricModel {
-    /// Each result that the model sees, and its prediction from all the others.
-    pub fn held_out(&self) -> Vec<[f64; 2]> {
-        let Member { gp, warp, .. } = self.leader();
-        gp.targets()
+    /// Each measurement that the model sees, and its prediction from all the others, as modelled.
+    fn left_out(&self) -> Vec<[f64; 2]> {
+        let gp = &self.leader().gp;
+        let pairs = gp
+            .targets()
             .iter()
             .zip(gp.leave_one_out())
-            .map(|(&target, (mean, _))| [target, mean].map(|value| self.sign * warp.inverse(value)))
+            .map(|(&target, (mean, _))| [target, mean]);
+        pairs
+            .zip(&self.is_measured)
+            .filter(|(_, is_measured)| **is_measured)
+            .map(|(pair, _)| pair)
             .collect()
+    }
+
+    /// The same in the metric's units.
+    pub fn held_out(&self) -> Vec<[f64; 2]> {
+        let unwarped = |value| self.sign * self.leader().warp.inverse(value);
+        self.left_out()
+            .into_iter()
+            .map(|pair| pair.map(unwarped))
+            .collect()
+    }
+
+    /// Leave-one-out R², unless the measurements are all alike.
+    fn explained(&self) -> Option<f64> {
+        let pairs = self.left_out();
+        let centre = pairs.iter().map(|[target, _]| target).sum::<f64>() / pairs.len() as f64;
+        let total: f64 = pairs
+            .iter()
+            .map(|[target, _]| (target - centre).powi(2))
+            .sum();
+        let missed: f64 = pairs
+            .iter()
+            .map(|[target, mean]| (target - mean).powi(2))
+            .sum();
+        (total > 1e-12).then(|| 1.0 - missed / total)
     }
 
     /// The median at each point, between the ends of its 95% interval.
@@ -146,30 +178,24 @@ impl MetricModel {
         let leader = self.leader();
         let targets = leader.gp.targets();
         let centre = targets.iter().sum::<f64>() / targets.len() as f64;
-        let total: f64 = targets.iter().map(|target| (target - centre).powi(2)).sum();
-        let missed: f64 = leader
-            .gp
-            .leave_one_out()
-            .iter()
-            .zip(targets)
-            .map(|((mean, _), target)| (mean - target).powi(2))
-            .sum();
         let best = task
             .best()
-            .and_then(|best| best.metrics.get(&self.metric))
+            .and_then(|best| best.measured.get(&self.metric))
             .map_or(centre, |value| leader.warp.forward(self.sign * value));
         let (low, high) = super::warp::span(targets);
-        let noise_sd = leader.gp.kernel.noise.sqrt()
-            / leader
-                .warp
-                .slope(leader.warp.inverse(best.clamp(low, high)));
+        let log_slope = leader
+            .warp
+            .log_slope(leader.warp.inverse(best.clamp(low, high)));
+        let noise_sd = (0.5 * leader.gp.kernel.noise.ln() - log_slope)
+            .exp()
+            .min(f64::MAX);
         let (slopes, variations) = self.effects(task);
         let variation = variations.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         // Only an objective has a better direction; for other metrics, positive means that they rise.
         let orientation = if task.objectives.contains_key(&self.metric) {
             -1.0
         } else {
-            1.0
+            self.sign
         };
         let by_name = |values: Vec<f64>| task.space.names().cloned().zip(values).collect();
         let signed = |(axis, slope): (usize, f64)| {
@@ -180,9 +206,9 @@ impl MetricModel {
             }
         };
         Diagnostics {
-            n_observed: self.results,
-            cv_r2: (total > 1e-12).then(|| 1.0 - missed / total),
-            noise: noise_sd.powi(2),
+            n_observed: self.measurements,
+            cv_r2: self.explained(),
+            noise: noise_sd.powi(2).min(f64::MAX),
             noise_sd,
             lengthscales: by_name(leader.gp.kernel.lengthscales()),
             sensitivity: by_name(slopes.into_iter().enumerate().map(signed).collect()),
@@ -203,6 +229,7 @@ impl MetricModel {
         let backgrounds = (320 / task.space.dimensions() as u64).clamp(4, 32);
         let (leader, region) = (self.leader(), Region::whole(&task.space));
         let axes = 0..task.space.dimensions();
+        let unit = leader.warp.unit();
         let sweep = |axis: usize| {
             let count = match task.space.parameter(axis) {
                 Parameter::Choice(choice) => choice.levels().len().min(32),
@@ -221,10 +248,8 @@ impl MetricModel {
                     region.snap(&point)
                 };
                 let means = leader.gp.means(&(0..count).map(place).collect::<Vec<_>>());
-                let losses: Vec<f64> = means
-                    .into_iter()
-                    .map(|mean| leader.warp.inverse(mean))
-                    .collect();
+                let loss = |mean| (leader.warp.inverse(mean) / unit).clamp(-LARGEST, LARGEST);
+                let losses: Vec<f64> = means.into_iter().map(loss).collect();
                 let centre = losses.iter().sum::<f64>() / count as f64;
                 variance += losses
                     .iter()
@@ -237,14 +262,13 @@ impl MetricModel {
                     .for_each(|(total, loss)| *total += loss / backgrounds as f64);
             }
             let (low, high) = super::warp::span(&profile);
-            (
-                if task.space.parameter(axis).is_unordered() {
-                    high - low
-                } else {
-                    profile[count - 1] - profile[0]
-                },
-                variance,
-            )
+            let is_unordered = task.space.parameter(axis).is_unordered();
+            let change = if is_unordered {
+                high - low
+            } else {
+                profile[count - 1] - profile[0]
+            };
+            ((change * unit).clamp(f64::MIN, f64::MAX), variance)
         };
         axes.clone().map(sweep).unzip()
     }

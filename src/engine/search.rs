@@ -17,6 +17,9 @@ const ENUMERATED: f64 = 2048.0;
 const CANDIDATES: usize = 128;
 /// How many of each kind are then climbed from.
 const STARTS: usize = 2;
+/// How many points of a design, and then random ones, are tried before the cells are gone through.
+const STREAMED: usize = 64;
+const DRAWN: usize = 256;
 /// Fixed, so that the arithmetic is the same on any number of threads.
 const CHUNK: usize = 64;
 
@@ -62,17 +65,22 @@ impl<'a> Search<'a> {
 
     /// The first untried point that comes of a stream, or else any. `None` means that the region is exhausted.
     pub fn first(&self, stream: impl Iterator<Item = Point>, rng: &mut Generator) -> Option<Point> {
-        let is_new = |point: &Point| !self.taken.contains(point);
-        let placed = stream
-            .take(64)
-            .filter_map(|point| self.feasible.place(&point, rng))
-            .find(is_new);
-        placed.or_else(|| {
-            (0..256)
-                .filter_map(|_| self.feasible.random(rng))
-                .chain(self.feasible.cells())
-                .find(is_new)
-        })
+        let mut placed = stream
+            .take(STREAMED)
+            .filter_map(|point| self.feasible.place(&point, rng));
+        let placed = placed.find(|point| !self.taken.contains(point));
+        self.first_of(placed, rng)
+    }
+
+    /// The same for points that are valid already.
+    pub fn first_of(
+        &self,
+        points: impl IntoIterator<Item = Point>,
+        rng: &mut Generator,
+    ) -> Option<Point> {
+        let drawn = (0..DRAWN).filter_map(|_| self.feasible.random(rng));
+        let mut all = points.into_iter().chain(drawn).chain(self.feasible.cells());
+        all.find(|point| !self.taken.contains(point))
     }
 
     pub fn maximize(

@@ -2,12 +2,17 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::{Constraints, Fits, Metrics, Objectives, Settings};
-use crate::space::{Point, Space};
+use super::metric::FIT_LIMIT;
+use super::{Constraints, Evidence, Fate, Fits, Objectives, Settings, pareto};
+use crate::space::{Feasible, Point, Region, Space};
+
+/// How many of the best results get a stand-in.
+const STAND_INS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Task {
     pub space: Space,
+    /// Those that have results to model. One that has none yet waits its turn.
     pub objectives: Objectives,
     pub constraints: Constraints,
     pub settings: Settings,
@@ -20,25 +25,41 @@ pub struct Task {
     pub budget: Option<u64>,
     pub spent: u64,
     /// Oldest first.
-    pub observed: Vec<Observation>,
-    pub pending: Vec<Point>,
-    pub failed: Vec<Point>,
-    /// Points that were run but teach nothing. They are not proposed again either.
-    pub lost: Vec<Point>,
+    pub evidence: Vec<Evidence>,
+    /// While no result competes: the points within reach that are nearest to the best ones beyond
+    /// it. What the model expects of them is then the mark to beat.
+    pub stand_ins: Vec<Point>,
     /// The last logged hyperparameters, from which the next fit starts.
     pub fits: Fits,
 }
 
-#[derive(Clone, Debug)]
-pub struct Observation {
-    pub point: Point,
-    pub metrics: Metrics,
-    /// It lies outside the space, so it informs the model but is nothing to compete with.
-    pub is_outside: bool,
-}
-
 impl Task {
-    /// Each metric that needs a model, objectives first, with the sign that makes it a loss.
+    /// Lets only the results compete that a search of `region` could propose.
+    pub fn confine(&mut self, region: &Region) {
+        for row in &mut self.evidence {
+            row.is_within_reach = region.admits(&row.config);
+        }
+        self.stand_ins.clear();
+        if self.rivals().next().is_some() {
+            return;
+        }
+        let beyond = self.evidence.iter().filter(|row| !row.is_within_reach);
+        let (rows, losses): (Vec<_>, Vec<_>) = beyond
+            .filter_map(|row| Some((row, self.feasible_losses(row)?)))
+            .unzip();
+        if !rows.is_empty() {
+            let feasible = Feasible::new(region);
+            let leaders = pareto::leading(&losses, STAND_INS)
+                .into_iter()
+                .take(STAND_INS);
+            self.stand_ins = leaders
+                .filter_map(|index| feasible.project(&rows[index].point))
+                .collect();
+        }
+    }
+
+    /// Each metric that needs a model, objectives first, with the sign that makes it a loss. For a
+    /// constraint, more loss is towards breaking it.
     pub fn modelled(&self) -> Vec<(&str, f64)> {
         let objectives = self
             .objectives
@@ -48,50 +69,70 @@ impl Task {
             .constraints
             .iter()
             .filter(|constraint| !self.objectives.contains_key(&constraint.metric));
+        let sign = |upper: Option<f64>| if upper.is_some() { 1.0 } else { -1.0 };
         objectives
-            .chain(others.map(|constraint| (constraint.metric.as_str(), 1.0)))
+            .chain(others.map(|constraint| (constraint.metric.as_str(), sign(constraint.upper))))
             .collect()
     }
 
-    pub fn measurements(&self, metric: &str) -> impl Iterator<Item = (&Point, f64)> {
-        self.observed
+    pub fn measurements(&self, metric: &str) -> impl Iterator<Item = f64> {
+        self.evidence
             .iter()
-            .filter_map(move |seen| Some((&seen.point, *seen.metrics.get(metric)?)))
+            .filter_map(move |row| row.measured.get(metric).copied())
     }
 
-    /// The fewest results that any objective has.
+    /// The most measurements that any objective has.
     pub fn results(&self) -> usize {
         self.objectives
             .keys()
             .map(|metric| self.measurements(metric).count())
-            .min()
+            .max()
             .unwrap_or(0)
     }
 
-    /// The result with the best first objective, feasible ones first.
-    pub fn best(&self) -> Option<&Observation> {
-        let rank = |seen: &Observation| {
+    /// A row's measured losses, if it has them all and meets the constraints.
+    pub fn feasible_losses(&self, row: &Evidence) -> Option<Vec<f64>> {
+        self.objectives
+            .losses(&row.measured)
+            .filter(|_| self.constraints.hold(&row.measured))
+    }
+
+    /// The results that a new point has to beat, with their losses.
+    pub fn rivals(&self) -> impl Iterator<Item = (&Evidence, Vec<f64>)> {
+        let within_reach = self.evidence.iter().filter(|row| row.is_within_reach);
+        within_reach.filter_map(|row| Some((row, self.feasible_losses(row)?)))
+    }
+
+    /// The result with the best first objective: a rival, or failing that the nearest thing to one.
+    pub fn best(&self) -> Option<&Evidence> {
+        let (metric, direction) = self.objectives.leading();
+        let rank = |row: &Evidence| {
+            let loss = direction.sign() * row.measured.get(metric)?;
             Some((
-                seen.is_outside || !self.constraints.hold(&seen.metrics),
-                self.objectives.losses(&seen.metrics)?[0],
+                !self.constraints.hold(&row.measured),
+                !row.is_within_reach,
+                loss,
             ))
         };
         let ranked = self
-            .observed
+            .evidence
             .iter()
-            .filter_map(|seen| Some((rank(seen)?, seen)));
+            .filter_map(|row| Some((rank(row)?, row)));
         ranked
             .reduce(|best, next| if next.0 < best.0 { next } else { best })
-            .map(|(_, seen)| seen)
+            .map(|(_, row)| row)
     }
 
-    pub fn tried(&self) -> impl Iterator<Item = &Point> {
-        self.observed
-            .iter()
-            .map(|seen| &seen.point)
-            .chain(&self.pending)
-            .chain(&self.failed)
-            .chain(&self.lost)
+    /// The trials whose objectives are still to come.
+    pub fn pending(&self) -> impl Iterator<Item = &Evidence> {
+        let is_awaited = |row: &&Evidence| {
+            row.fate == Fate::Pending && self.objectives.losses(&row.measured).is_none()
+        };
+        self.evidence.iter().filter(is_awaited)
+    }
+
+    pub fn failed(&self) -> impl DoubleEndedIterator<Item = &Evidence> {
+        self.evidence.iter().filter(|row| row.fate == Fate::Failed)
     }
 
     /// Changes with anything that a fit depends on, so that a cache can tell when it is stale.
@@ -103,37 +144,37 @@ impl Task {
         let shape = serde_json::json!([
             env!("CARGO_PKG_VERSION"),
             self.space,
+            self.objectives,
             self.constraints,
             self.fits
         ]);
-        (
-            shape.to_string(),
-            strategy,
-            kernel,
-            self.objectives.len(),
-            self.failed.len(),
-        )
-            .hash(&mut hasher);
-        let mut add = |values: &[f64]| {
-            values
-                .iter()
-                .for_each(|value| hasher.write_u64(value.to_bits()))
-        };
-        self.failed.iter().for_each(|point| add(point));
-        for seen in &self.observed {
-            add(&seen.point);
-        }
-        for (metric, sign) in self.modelled() {
-            let value = |seen: &Observation| {
-                seen.metrics
-                    .get(metric)
-                    .map_or(f64::NAN, |value| sign * value)
-            };
-            add(&self.observed.iter().map(value).collect::<Vec<_>>());
-        }
-        self.modelled()
+        (shape.to_string(), strategy, kernel).hash(&mut hasher);
+
+        let modelled = self.modelled();
+        let mut taught = 0;
+        for row in self
+            .evidence
             .iter()
-            .for_each(|(metric, _)| metric.hash(&mut hasher));
+            .filter(|row| row.has_worked().is_some() || !row.measured.is_empty())
+        {
+            taught += 1;
+            row.has_worked().hash(&mut hasher);
+            row.point
+                .iter()
+                .for_each(|unit| hasher.write_u64(unit.to_bits()));
+            for (metric, _) in &modelled {
+                row.reading(metric).map(f64::to_bits).hash(&mut hasher);
+            }
+        }
+        // Of many results, a fit sees those around the best.
+        for unit in self
+            .best()
+            .filter(|_| taught > FIT_LIMIT)
+            .iter()
+            .flat_map(|best| &best.point)
+        {
+            hasher.write_u64(unit.to_bits());
+        }
         hasher.finish()
     }
 }

@@ -3,8 +3,8 @@
 use rand::RngExt;
 use serde_json::{Value, from_value, json};
 
-use super::{Fits, Observation, Task, random::generator};
-use crate::space::Point;
+use super::{Evidence, Fate, Fits, Task, random::generator};
+use crate::space::{Point, Region};
 
 pub fn points(count: usize, dimensions: usize, seed: u64) -> Vec<Point> {
     let mut rng = generator(seed, 77);
@@ -31,22 +31,21 @@ pub fn task(dimensions: usize, objectives: Value, constraints: Value) -> Task {
         ordinal: 0,
         budget: None,
         spent: 0,
-        observed: Vec::new(),
-        pending: Vec::new(),
-        failed: Vec::new(),
-        lost: Vec::new(),
+        evidence: Vec::new(),
+        stand_ins: Vec::new(),
         fits: Fits::default(),
     }
 }
 
-pub fn observe(task: &mut Task, point: Point, metrics: Value) {
-    task.observed.push(Observation {
-        point,
-        metrics: from_value(metrics).unwrap(),
-        is_outside: false,
-    });
+pub fn add(task: &mut Task, point: Point, fate: Fate) -> &mut Evidence {
+    let config = Region::whole(&task.space).decode(&point);
     task.ordinal += 1;
     task.spent += 1;
+    task.evidence.push_mut(Evidence::new(config, point, fate))
+}
+
+pub fn observe(task: &mut Task, point: Point, metrics: Value) {
+    add(task, point, Fate::Finished).measured = from_value(metrics).unwrap();
 }
 
 /// Compares the first `axes` entries of a gradient with central differences.

@@ -20,12 +20,25 @@ pub enum WarpKind {
     HardPlateau,
 }
 
+/// Fewer results than this say nothing of their shape.
+const FEWEST: usize = 4;
+/// A log is worth trying on values that differ by this factor.
+const LOG_RATIO: f64 = 3.0;
+/// So many deviations away, a limit is as surely met or missed as at any distance.
+const FARTHEST: f64 = 1e12;
+
 #[derive(Clone, Debug)]
 pub struct Warp {
+    /// A power of two near the largest loss. The curve sees losses in this unit, so that squares
+    /// neither overflow nor vanish.
+    unit: f64,
     curve: Curve,
     centre: f64,
     scale: f64,
 }
+
+/// The losses that a constraint allows. One end may be infinite.
+pub type Allowed = (f64, f64);
 
 #[derive(Clone, Copy, Debug)]
 enum Curve {
@@ -34,6 +47,7 @@ enum Curve {
         sign: f64,
     },
     Asinh {
+        origin: f64,
         width: f64,
     },
     /// log(offset + distance from the origin), continued as a line beyond the origin.
@@ -45,45 +59,21 @@ enum Curve {
 }
 
 impl Warp {
-    /// Fits a warp to losses, unless its kind does not apply to them.
-    pub fn new(kind: WarpKind, losses: &[f64]) -> Option<Self> {
+    /// Fits a warp to losses, unless its kind does not apply to them. Under a constraint it depends
+    /// on their place beside its limits, and not on where their zero happens to lie.
+    pub fn new(kind: WarpKind, losses: &[f64], allowed: Option<Allowed>) -> Option<Self> {
         let (low, high) = span(losses);
+        let unit = Some(high.max(-low).log2().floor().exp2())
+            .filter(|unit| unit.is_normal())
+            .unwrap_or(1.0);
+        let losses: Vec<f64> = losses.iter().map(|loss| loss / unit).collect();
+        let allowed = allowed.map(|(lower, upper)| (lower / unit, upper / unit));
         let curve = match kind {
             WarpKind::Identity => Curve::Line,
-            _ if losses.len() < 4 || low == high => return None,
-            WarpKind::Log if low > 0.0 && high > 3.0 * low => Curve::Log { sign: 1.0 },
-            WarpKind::Log if high < 0.0 && low < 3.0 * high => Curve::Log { sign: -1.0 },
-            WarpKind::Log => return None,
-            WarpKind::Asinh => Curve::Asinh {
-                width: 0.05 * high.max(-low),
-            },
-            WarpKind::SoftTail | WarpKind::HardTail => {
-                let mut sorted = losses.to_vec();
-                let median = *sorted
-                    .select_nth_unstable_by(losses.len() / 2, f64::total_cmp)
-                    .1;
-                let typical = if median > low {
-                    median - low
-                } else {
-                    high - low
-                };
-                Curve::LogFrom {
-                    origin: low,
-                    sign: 1.0,
-                    offset: typical * if kind == WarpKind::SoftTail { 1.0 } else { 0.1 },
-                }
-            }
-            WarpKind::SoftPlateau => Curve::LogFrom {
-                origin: high,
-                sign: -1.0,
-                offset: 0.3 * (high - low),
-            },
-            WarpKind::HardPlateau => Curve::LogFrom {
-                origin: high,
-                sign: -1.0,
-                offset: 0.03 * (high - low),
-            },
+            _ if losses.len() < FEWEST || low == high => return None,
+            _ => Curve::fit(kind, &losses, allowed)?,
         };
+
         let bent: Vec<f64> = losses.iter().map(|&loss| curve.at(loss).0).collect();
         let centre = bent.iter().sum::<f64>() / bent.len() as f64;
         let spread = (bent
@@ -92,68 +82,57 @@ impl Warp {
             .sum::<f64>()
             / bent.len() as f64)
             .sqrt();
-        // Equal results say nothing of the scale, so their size stands in for it.
-        let scale = if spread > 1e-14 * centre.abs() && spread > 1e-150 {
+        // Equal results say nothing of the scale. Their distance from a limit, or their size, stands in.
+        let to_limit =
+            allowed.map(|(lower, upper)| (centre - lower).abs().min((centre - upper).abs()));
+        let stand_in = to_limit
+            .filter(|distance| distance.is_normal())
+            .unwrap_or(centre.abs().max(1.0));
+        let scale = if spread > 1e-14 * centre.abs() {
             spread
         } else {
-            centre.abs().max(1.0)
+            stand_in
         };
         Some(Self {
+            unit,
             curve,
             centre,
             scale,
         })
     }
 
-    pub fn forward(&self, loss: f64) -> f64 {
-        if loss.is_infinite() {
-            loss
-        } else {
-            (self.curve.at(loss).0 - self.centre) / self.scale
-        }
+    /// The size of the losses.
+    pub fn unit(&self) -> f64 {
+        self.unit
     }
 
-    pub fn slope(&self, loss: f64) -> f64 {
-        self.curve.at(loss).1 / self.scale
+    pub fn forward(&self, loss: f64) -> f64 {
+        if loss.is_infinite() {
+            return loss;
+        }
+        let bent = self.curve.at(loss / self.unit).0;
+        ((bent - self.centre) / self.scale).clamp(-FARTHEST, FARTHEST)
+    }
+
+    pub fn log_slope(&self, loss: f64) -> f64 {
+        self.curve.at(loss / self.unit).1.ln() - self.scale.ln() - self.unit.ln()
     }
 
     pub fn inverse(&self, value: f64) -> f64 {
-        let bent = self.centre + self.scale * value;
-        match self.curve {
-            Curve::Line => bent,
-            Curve::Log { sign } => sign * (sign * bent).min(345.0).exp(),
-            Curve::Asinh { width } => width * bent.clamp(-300.0, 300.0).sinh(),
-            Curve::LogFrom {
-                origin,
-                sign,
-                offset,
-            } => {
-                let log = sign * bent;
-                origin
-                    + sign
-                        * offset
-                        * if log < 0.0 {
-                            log
-                        } else {
-                            log.min(300.0).exp_m1()
-                        }
-            }
-        }
+        let loss = self.unit * self.curve.inverse(self.centre + self.scale * value);
+        loss.clamp(f64::MIN, f64::MAX)
     }
 
     /// The term that makes likelihoods under different warps comparable.
     pub fn log_jacobian(&self, losses: &[f64]) -> f64 {
+        let plain = Self::new(WarpKind::Identity, losses, None).expect("it always applies");
         let mut sorted = losses.to_vec();
         sorted.sort_by(f64::total_cmp);
-        let (mut total, plain) = (
-            0.0,
-            Self::new(WarpKind::Identity, losses).expect("it always applies"),
-        );
-        for ties in sorted.chunk_by(|a, b| a == b) {
-            // Otherwise a warp would be rewarded without limit for being steep where results repeat.
-            total += self.slope(ties[0]).ln() + (ties.len() - 1) as f64 * plain.slope(ties[0]).ln();
-        }
-        total
+        // A warp would be rewarded without limit for being steep where results repeat.
+        let of_ties = |ties: &[f64]| {
+            self.log_slope(ties[0]) + (ties.len() - 1) as f64 * plain.log_slope(ties[0])
+        };
+        sorted.chunk_by(|a, b| a == b).map(of_ties).sum()
     }
 
     /// Moves the zero, to which a GP returns far from its data, by so many deviations.
@@ -169,7 +148,101 @@ impl Warp {
     }
 }
 
+fn median(mut values: Vec<f64>) -> f64 {
+    let middle = values.len() / 2;
+    *values.select_nth_unstable_by(middle, f64::total_cmp).1
+}
+
 impl Curve {
+    fn fit(kind: WarpKind, losses: &[f64], allowed: Option<Allowed>) -> Option<Self> {
+        let (low, high) = span(losses);
+        let middle = median(losses.to_vec());
+        let typical = if middle > low {
+            middle - low
+        } else {
+            high - low
+        };
+        // Where no result is allowed yet, the curve bends over the distance to the limit at the
+        // least. A sharper bend would put that limit out of the model's reach.
+        let (lower, upper) = allowed.unwrap_or((low, high));
+        let from_best = |offset: f64| Self::LogFrom {
+            origin: low,
+            sign: 1.0,
+            offset: offset.max(low - upper),
+        };
+        let from_worst = |offset: f64| Self::LogFrom {
+            origin: high,
+            sign: -1.0,
+            offset: offset.max(lower - high),
+        };
+        let curve = match (kind, allowed) {
+            (WarpKind::Identity, _) => Self::Line,
+            (WarpKind::Log, None) if low > 0.0 && high > LOG_RATIO * low => Self::Log { sign: 1.0 },
+            (WarpKind::Log, None) if high < 0.0 && low < LOG_RATIO * high => {
+                Self::Log { sign: -1.0 }
+            }
+            (WarpKind::Log, None) => return None,
+            (WarpKind::Log, Some(_)) => {
+                // The zero is estimated: it is where the median becomes the ends' geometric mean.
+                let (below, above) = (middle - low, high - middle);
+                let offset = below.min(above).powi(2) / (above - below).abs();
+                if offset == 0.0 || offset + (high - low) <= LOG_RATIO * offset {
+                    return None;
+                }
+                if below < above {
+                    from_best(offset)
+                } else {
+                    from_worst(offset)
+                }
+            }
+            (WarpKind::Asinh, None) => Self::Asinh {
+                origin: 0.0,
+                width: 0.05 * high.max(-low),
+            },
+            (WarpKind::Asinh, Some(_)) => {
+                // Straight around the limit, where precision counts, and a log far to either side.
+                let origin = if (middle - lower).abs() < (middle - upper).abs() {
+                    lower
+                } else {
+                    upper
+                };
+                let width = 0.5 * median(losses.iter().map(|loss| (loss - origin).abs()).collect());
+                Self::Asinh { origin, width }
+            }
+            (WarpKind::SoftTail, _) => from_best(typical),
+            (WarpKind::HardTail, _) => from_best(0.1 * typical),
+            (WarpKind::SoftPlateau, _) => from_worst(0.3 * (high - low)),
+            (WarpKind::HardPlateau, _) => from_worst(0.03 * (high - low)),
+        };
+        // At an extreme width or offset, the results would no longer differ.
+        let rise = curve.at(high).0 - curve.at(low).0;
+        (rise.is_finite() && rise > 1e-9).then_some(curve)
+    }
+
+    fn inverse(self, bent: f64) -> f64 {
+        /// Its exponential is still finite.
+        const LARGEST_LOG: f64 = 700.0;
+        match self {
+            Self::Line => bent,
+            Self::Log { sign } => sign * (sign * bent).min(LARGEST_LOG).exp(),
+            Self::Asinh { origin, width } => {
+                origin + width * bent.clamp(-LARGEST_LOG, LARGEST_LOG).sinh()
+            }
+            Self::LogFrom {
+                origin,
+                sign,
+                offset,
+            } => {
+                let log = sign * bent;
+                let distance = if log < 0.0 {
+                    log
+                } else {
+                    log.min(LARGEST_LOG).exp_m1()
+                };
+                origin + sign * offset * distance
+            }
+        }
+    }
     /// The value and the slope.
     fn at(self, loss: f64) -> (f64, f64) {
         match self {
@@ -178,7 +251,10 @@ impl Curve {
                 let size = (sign * loss).max(1e-300);
                 (sign * size.ln(), 1.0 / size)
             }
-            Self::Asinh { width } => ((loss / width).asinh(), 1.0 / loss.hypot(width)),
+            Self::Asinh { origin, width } => {
+                let distance = loss - origin;
+                ((distance / width).asinh(), 1.0 / distance.hypot(width))
+            }
             Self::LogFrom {
                 origin,
                 sign,
@@ -204,33 +280,4 @@ pub fn span(values: &[f64]) -> (f64, f64) {
         .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &value| {
             (low.min(value), high.max(value))
         })
-}
-
-/// Pulls the few values that lie absurdly far from the rest, such as a 1e50 from a diverged run, to
-/// just beyond them. They stay the worst or the best, but no longer flatten everything else.
-pub fn tame_outliers(losses: &mut [f64]) {
-    losses
-        .iter_mut()
-        .for_each(|loss| *loss = loss.clamp(-1e150, 1e150));
-    let mut sorted = losses.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    let count = sorted.len();
-    if count < 4 {
-        return;
-    }
-    // A leap in the good direction may be a real discovery, so it takes a far larger gap.
-    for (side, gap) in [(1.0, 1e4), (-1.0, 1e9)] {
-        let from_end =
-            |rank: usize| side * sorted[if side > 0.0 { count - 1 - rank } else { rank }];
-        let inner = from_end(count - 1 - count / 5);
-        let fence = (1..=count.div_ceil(5)).rev().find_map(|outliers| {
-            let (edge, width) = (from_end(outliers), from_end(outliers) - inner);
-            (width > 0.0 && from_end(outliers - 1) - edge > gap * width).then_some(edge + width)
-        });
-        if let Some(fence) = fence {
-            losses
-                .iter_mut()
-                .for_each(|loss| *loss = side * (side * *loss).min(fence));
-        }
-    }
 }

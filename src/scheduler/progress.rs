@@ -76,7 +76,7 @@ fn climb(draft: &mut Draft, trial: TrialId, curve: &[(f64, Metrics)], is_running
     let Some(rule) = draft.spec.early_stopping.clone() else {
         return;
     };
-    let objective = draft.spec.objectives.keys()[0].clone();
+    let objective = draft.spec.objectives.leading().0.clone();
     for step in (0..MAX_RUNGS).map(|rung| rule.step(rung)) {
         let mut later = curve.iter().filter(|point| point.0 >= step);
         let reached = later.find_map(|point| point.1.get(&objective));

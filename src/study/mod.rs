@@ -4,8 +4,10 @@ mod attempt;
 mod domain;
 mod draft;
 mod event;
+mod evidence;
 mod filed;
 mod fold;
+mod imputation;
 mod lifecycle;
 mod memo;
 mod progress;
@@ -13,7 +15,8 @@ mod setup;
 mod slots;
 mod spec;
 mod steering;
-mod task;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 use std::collections::BTreeMap;

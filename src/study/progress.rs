@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Status, Study, Trial};
+use super::{Study, Trial};
 use crate::engine::Metrics;
 use crate::space::Written;
 
@@ -59,9 +59,11 @@ impl Study {
         let Some(&(step, own)) = trial.rungs.last() else {
             return false;
         };
+        // The curve of a trial that went wrong, or was withdrawn, is no mark for others.
         let values: Vec<f64> = self
             .trials
             .iter()
+            .filter(|other| other.measurements().is_some())
             .filter_map(|other| other.at_rung(step))
             .collect();
         let better = values
@@ -71,34 +73,10 @@ impl Study {
         values.len() as f64 >= rule.factor
             && better as f64 >= (values.len() as f64 / rule.factor).ceil()
     }
-
-    /// What the engine takes a stopped trial to be worth: the final value that has, among finished
-    /// trials, the rank that its own had at its last step. It is never shown as a result.
-    pub(super) fn imputed(&self, trial: &Trial) -> Option<Metrics> {
-        let (&(step, own), metric) = (trial.rungs.last()?, self.spec.objectives.keys().next()?);
-        let finished = self
-            .with_status(Status::Observed)
-            .filter_map(|other| Some((other.at_rung(step)?, *other.metrics.get(metric)?)));
-        let (mut thens, mut finals): (Vec<f64>, Vec<f64>) = finished
-            .map(|(then, last)| (self.sign() * then, self.sign() * last))
-            .unzip();
-        thens.sort_by(f64::total_cmp);
-        finals.sort_by(f64::total_cmp);
-        let own = self.sign() * own;
-        let loss = match thens.partition_point(|&then| then < own) {
-            0 => *finals.first()?,
-            rank if rank == thens.len() => finals[rank - 1] + own - thens[rank - 1],
-            rank => {
-                let share = (own - thens[rank - 1]) / (thens[rank] - thens[rank - 1]);
-                finals[rank - 1] + share * (finals[rank] - finals[rank - 1])
-            }
-        };
-        Some(Metrics::from([(metric.clone(), self.sign() * loss)]))
-    }
 }
 
 impl Trial {
-    fn at_rung(&self, step: f64) -> Option<f64> {
+    pub(super) fn at_rung(&self, step: f64) -> Option<f64> {
         self.rungs
             .iter()
             .find(|rung| rung.0 == step)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Source, Status, Study, Trial};
+use super::{Source, Study, Trial};
 use crate::space::{Bounds, Region};
 
 crate::named!(#[derive(Default)] Role as "role" {
@@ -115,42 +115,39 @@ impl Study {
         self.arrivals.iter().map(|&trial| &self[trial])
     }
 
-    /// How many results have come since one last improved an objective by more than `margin` of its range.
+    /// How many results have come since one last improved an objective by more than `margin` of its
+    /// range. A result that the search could not propose now neither counts nor sets a mark.
     pub fn stalled_for(&self, margin: f64) -> usize {
+        let objectives = self.modelled_objectives();
         let losses = |trial: &Trial| {
-            let counts =
-                trial.status == Status::Observed && self.spec.constraints.hold(&trial.metrics);
-            self.spec
-                .objectives
-                .losses(&trial.metrics)
-                .filter(|_| counts)
+            let metrics = trial
+                .measurements()
+                .filter(|metrics| self.spec.constraints.hold(metrics))?;
+            objectives.losses(metrics)
         };
-        let all: Vec<Option<Vec<f64>>> = self.results().map(losses).collect();
-        let range = |objective| {
+        let within_reach = self.results().filter(|trial| self.is_within_reach(trial));
+        let all: Vec<Option<Vec<f64>>> = within_reach.map(losses).collect();
+        let margin_of = |objective: usize| {
             let values = || {
                 all.iter()
                     .flatten()
-                    .map(move |losses: &Vec<f64>| losses[objective])
+                    .map(|losses| margin * losses[objective])
             };
             values().fold(f64::MIN, f64::max) - values().fold(f64::MAX, f64::min)
         };
-        let margins: Vec<f64> = (0..self.spec.objectives.len())
-            .map(|objective| margin * range(objective))
-            .collect();
-        let (mut records, mut stalled): (Vec<&Vec<f64>>, usize) = (Vec::new(), 0);
+        let margins: Vec<f64> = (0..objectives.len()).map(margin_of).collect();
+        let matches =
+            |old: &[f64], new: &[f64]| (0..new.len()).all(|at| old[at] <= new[at] + margins[at]);
+
+        let mut records: Vec<&[f64]> = Vec::new();
+        let mut stalled = 0;
         for losses in &all {
-            let is_matched = |new: &Vec<f64>| {
-                records
-                    .iter()
-                    .rev()
-                    .any(|old| (0..new.len()).all(|at| old[at] <= new[at] + margins[at]))
-            };
-            match losses.as_ref().filter(|new| !is_matched(new)) {
-                Some(record) => {
-                    records.push(record);
+            match losses {
+                Some(new) if !records.iter().rev().any(|old| matches(old, new)) => {
+                    records.push(new);
                     stalled = 0;
                 }
-                None => stalled += 1,
+                _ => stalled += 1,
             }
         }
         stalled

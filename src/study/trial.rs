@@ -160,8 +160,8 @@ impl Trial {
 
     pub fn is_surprising(&self) -> bool {
         self.expected.as_ref().is_some_and(|(metric, low, high)| {
-            self.metrics
-                .get(metric)
+            self.measurements()
+                .and_then(|metrics| metrics.get(metric))
                 .is_some_and(|value| !(low..=high).contains(&value))
         })
     }

@@ -25,7 +25,7 @@ fn ticks(space: &Space, axis: usize) -> Vec<(f64, Value)> {
 }
 
 pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply> {
-    let (task, space) = (study.task(), &study.spec.space);
+    let (task, space) = (study.confined_task(), &study.spec.space);
     let surrogate = Surrogate::new(&task, fitter)?;
     let model = match request.get::<String>("metric")? {
         None => &surrogate.models[0],
@@ -39,7 +39,7 @@ pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
     let diagnostics = model.diagnostics(&task);
     let centre = &task
         .best()
-        .context("need observed trials: no result has every objective")?
+        .context("need observed trials: no result has the first objective")?
         .point;
     let moved = |moves: &[(usize, f64)]| -> Point {
         let mut point = centre.clone();

@@ -77,7 +77,7 @@ pub fn incumbent(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
         .map(|(trial, _)| (trial, study.spec.space.encode(&trial.config)))
         .take(SHORTLIST)
         .unzip();
-    let task = study.task();
+    let task = study.confined_task();
     let surrogate = (task.results() >= Surrogate::MIN_RESULTS)
         .then(|| Surrogate::new(&task, fitter))
         .transpose()?;
@@ -115,7 +115,7 @@ fn points(study: &Study, request: &Request) -> Result<Vec<Point>> {
 }
 
 pub fn predict(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply> {
-    let (points, task) = (points(study, request)?, study.task());
+    let (points, task) = (points(study, request)?, study.confined_task());
     let predictions = Surrogate::new(&task, fitter)?.predict(&task, &points);
     Ok(Reply::new(
         predictions
@@ -126,7 +126,7 @@ pub fn predict(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply
 }
 
 pub fn score(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply> {
-    let (points, mut task) = (points(study, request)?, study.task());
+    let (points, mut task) = (points(study, request)?, study.confined_task());
     if let Some(beta) = request.get("beta")? {
         task.settings.beta = Some(check_beta(beta)?);
     }
@@ -134,11 +134,11 @@ pub fn score(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply> 
         .settings
         .acqf
         .filter(|&acqf| acqf != Acqf::Sobol)
-        .unwrap_or(Acqf::default_for(&task.objectives));
+        .unwrap_or(Acqf::default_for(&study.spec.objectives));
     let names = request.get("acqf")?.unwrap_or_else(|| active.to_string());
     let acqfs: Result<Vec<Acqf>> = names
         .split(',')
-        .map(|name| name.trim().to_string().try_into())
+        .map(|name| Acqf::try_from(name.trim().to_string())?.check(&study.spec.objectives))
         .collect();
     let (acqfs, surrogate) = (acqfs.context("--acqf")?, Surrogate::new(&task, fitter)?);
     let mut rows = vec![json!({}); points.len()];
@@ -154,7 +154,7 @@ pub fn score(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply> 
 }
 
 pub fn diagnostics(study: &Study, _: &Request, fitter: Fitter) -> Result<Reply> {
-    let task = study.task();
+    let task = study.confined_task();
     let surrogate = Surrogate::new(&task, fitter)?;
     let (first, others) = surrogate.models.split_first().expect("an objective");
     let others: Map<_, _> = others

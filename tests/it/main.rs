@@ -9,6 +9,7 @@ mod campaigns;
 mod conditions;
 mod conformance;
 mod engine;
+mod evidence;
 mod faults;
 mod formats;
 mod http_stub;

@@ -132,7 +132,7 @@ echo "{\"labloop\":\"progress\",\"step\":1,\"metrics\":{\"y\":$((y - 100))}}"; [
                 &lab.trials()[3]["metrics"],
                 &lab.get("diagnostics")["n_observed"]
             ),
-            (&json!({}), &json!(5))
+            (&json!({}), &json!(3))
         );
     }
 }

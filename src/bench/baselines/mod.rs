@@ -23,18 +23,15 @@ pub struct Baseline {
 
 /// A failure ranks last.
 fn results(study: &Study) -> impl Iterator<Item = (Source, Point, f64)> {
-    let loss = |metrics| {
-        study
-            .spec
-            .objectives
-            .losses(metrics)
-            .map_or(f64::MAX, |losses| losses[0])
-    };
-    study.results().map(move |trial| {
+    study.results().map(|trial| {
+        let losses = trial
+            .measurements()
+            .and_then(|metrics| study.spec.objectives.losses(metrics));
+        let point = study.spec.space.encode(&trial.config);
         (
             trial.source,
-            study.spec.space.encode(&trial.config),
-            loss(&trial.metrics),
+            point,
+            losses.map_or(f64::MAX, |losses| losses[0]),
         )
     })
 }

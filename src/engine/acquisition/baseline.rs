@@ -1,79 +1,62 @@
 //! The results that a new point has to beat.
 
-use crate::engine::task::Observation;
-use crate::engine::{Surrogate, Task, pareto};
+use crate::engine::metric::Member;
+use crate::engine::{Evidence, Surrogate, Task, pareto};
+use crate::space::Point;
 
 /// Under noise, results this far down the ranking may really be the best.
 const CONTENDERS: usize = 16;
-/// The number of boxes grows quickly with the size of a front.
-const MAX_FRONT: usize = 200;
+/// The model ranks this many times as many again, from the best measured ones.
+const SHORTLIST: usize = 8;
 
-/// Feasible results, best first, or by layers of the Pareto front. With `denoised`, the model's
+/// The leading rivals, best first, or by layers of the Pareto front. With `denoised`, the model's
 /// estimates rank them and some runners-up are included.
-pub fn contenders<'a>(
-    task: &'a Task,
-    surrogate: &Surrogate,
-    denoised: bool,
-) -> Vec<&'a Observation> {
-    let feasible = task
-        .observed
-        .iter()
-        .filter(|seen| !seen.is_outside && task.constraints.hold(&seen.metrics));
-    let measured: Vec<_> = feasible
-        .filter_map(|seen| Some((seen, task.objectives.losses(&seen.metrics)?)))
+pub fn contenders<'a>(task: &'a Task, surrogate: &Surrogate, denoised: bool) -> Vec<&'a Evidence> {
+    let (rivals, losses): (Vec<&Evidence>, Vec<Vec<f64>>) = task.rivals().unzip();
+    let count = if denoised { SHORTLIST * CONTENDERS } else { 1 };
+    let leaders: Vec<&Evidence> = pareto::leading(&losses, count)
+        .into_iter()
+        .map(|index| rivals[index])
         .collect();
     if !denoised {
-        return leading(measured, 1)
-            .into_iter()
-            .map(|(seen, _)| seen)
-            .collect();
+        return leaders;
     }
-    let mut shortlist = leading(measured, 8 * CONTENDERS);
-    let points: Vec<_> = shortlist
-        .iter()
-        .map(|(seen, _)| seen.point.clone())
-        .collect();
-    for (objective, model) in surrogate
-        .models
-        .iter()
-        .take(task.objectives.len())
-        .enumerate()
-    {
-        shortlist
-            .iter_mut()
-            .zip(model.leader().gp.means(&points))
-            .for_each(|(entry, mean)| entry.1[objective] = mean);
-    }
-    leading(shortlist, CONTENDERS)
+    let points: Vec<Point> = leaders.iter().map(|row| row.point.clone()).collect();
+    let models = &surrogate.models[..task.objectives.len()];
+    let estimates = expected(models.iter().map(|model| model.leader()), &points);
+    pareto::leading(&estimates, CONTENDERS)
         .into_iter()
-        .map(|(seen, _)| seen)
+        .map(|index| leaders[index])
         .collect()
 }
 
-type Ranked<'a> = (&'a Observation, Vec<f64>);
+/// For each point, what each of the members expects there on its own scale.
+pub fn expected<'a>(members: impl Iterator<Item = &'a Member>, points: &[Point]) -> Vec<Vec<f64>> {
+    let means: Vec<Vec<f64>> = members.map(|member| member.gp.means(points)).collect();
+    (0..points.len())
+        .map(|index| means.iter().map(|means| means[index]).collect())
+        .collect()
+}
 
-/// Whole layers of the front, until there are at least `count` entries.
-fn leading(mut rest: Vec<Ranked>, count: usize) -> Vec<Ranked> {
-    if rest.first().is_some_and(|entry| entry.1.len() == 1) {
-        rest.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
-        rest.truncate(count);
-        return rest;
+/// The task's stand-ins that are expected to meet the constraints, best first.
+pub fn stand_ins(task: &Task, surrogate: &Surrogate) -> Vec<Point> {
+    let mut points = task.stand_ins.clone();
+    for constraint in task.constraints.iter() {
+        if let Some(model) = surrogate.model(&constraint.metric) {
+            let (lower, upper) = model.warped(constraint.interval());
+            let mut means = model.leader().gp.means(&points).into_iter();
+            points.retain(|_| {
+                means
+                    .next()
+                    .is_some_and(|mean| (lower..=upper).contains(&mean))
+            });
+        }
     }
-    let mut chosen = Vec::new();
-    while chosen.len() < count && !rest.is_empty() {
-        let mut layer =
-            pareto::front(&rest.iter().map(|entry| entry.1.clone()).collect::<Vec<_>>());
-        layer.sort_unstable();
-        // From the newest back, so that a cut drops the oldest.
-        chosen.extend(
-            layer
-                .into_iter()
-                .rev()
-                .map(|index| rest.remove(index))
-                .take(MAX_FRONT),
-        );
-    }
-    chosen
+    let estimates = expected([surrogate.models[0].leader()].into_iter(), &points);
+    pareto::leading(&estimates, points.len())
+        .into_iter()
+        .map(|index| points[index].clone())
+        .collect()
 }
 
 /// A little beyond the front's worst value, so that its ends can still gain by moving outwards.

@@ -3,6 +3,7 @@
 
 mod baseline;
 mod caution;
+mod draws;
 #[cfg(test)]
 mod tests;
 mod utility;
@@ -15,14 +16,13 @@ use super::normal::{LogValue, log_between, softmax};
 use super::pareto::Cells;
 use super::search::Score;
 use super::warp::span;
-use super::{Acqf, Surrogate, Task, random};
+use super::{Acqf, Surrogate, Task};
 use crate::space::Point;
 pub use baseline::contenders;
 use caution::Caution;
+use draws::Draws;
 use utility::{Gain, Utility};
 
-/// The most recent failures, whose surroundings should not look unexplored.
-const MAX_GHOSTS: usize = 48;
 /// `pi` asks for this much improvement, in standard deviations, or it would never leave the best point.
 const PI_MARGIN: f64 = 0.01;
 
@@ -59,129 +59,60 @@ impl<'a> Acquisition<'a> {
         Self::with_draws(task, surrogate, acqf, draws)
     }
 
-    fn with_draws(task: &Task, surrogate: &'a Surrogate, acqf: Acqf, draws: usize) -> Result<Self> {
-        let contenders = baseline::contenders(task, surrogate, acqf.is_noisy());
-        let regional = surrogate
-            .failures
-            .as_ref()
-            .map(|failures| failures.regional);
-        let ghosts = if regional > Some(0.5) {
-            &task.failed[task.failed.len().saturating_sub(MAX_GHOSTS)..]
-        } else {
-            &[]
-        };
-        let drawn = contenders
-            .iter()
-            .filter(|_| acqf.is_noisy())
-            .map(|seen| &seen.point);
-        let points: Vec<Point> = ghosts
-            .iter()
-            .chain(&task.pending)
-            .chain(drawn)
-            .cloned()
-            .collect();
-        let fantasize = |model: usize, member: &'a Member| {
-            // A failed point is believed to be no better than the best result.
-            let floor = if model < task.objectives.len() {
-                span(member.gp.targets()).0
-            } else {
-                f64::MIN
-            };
-            let normal = |draw, index| match draws {
-                1 => 0.0,
-                _ => random::normal(
-                    task.seed ^ task.ordinal << 32,
-                    draw,
-                    index * surrogate.models.len() + model,
-                ),
-            };
-            Fantasy::new(
-                &member.gp,
-                &points,
-                &vec![floor; ghosts.len()],
-                draws,
-                normal,
-            )
-        };
-
-        let (mut limits, mut limit_fantasies) = (Vec::new(), Vec::new());
+    fn with_draws(task: &Task, surrogate: &'a Surrogate, acqf: Acqf, count: usize) -> Result<Self> {
+        let draws = Draws::new(task, surrogate, acqf.is_noisy(), count);
+        let mut limits = Vec::new();
         for constraint in task.constraints.iter() {
-            if let Some(index) = surrogate
+            let index = surrogate
                 .models
                 .iter()
-                .position(|model| model.metric == constraint.metric)
-            {
-                limits.push(surrogate.models[index].warped(constraint.interval()));
-                limit_fantasies.push(fantasize(index, surrogate.models[index].leader())?);
+                .position(|model| model.metric == constraint.metric);
+            if let Some(index) = index {
+                let model = &surrogate.models[index];
+                let fantasy = draws.fantasize(index, model.leader(), f64::MIN)?;
+                limits.push((fantasy, model.warped(constraint.interval())));
             }
         }
-        let feasible = |index: usize, draw: usize| {
-            let holds = |(fantasy, limit): (&Fantasy, &(f64, f64))| {
-                (limit.0..=limit.1).contains(&fantasy.values[(index, draw)])
-            };
-            limit_fantasies.iter().zip(&limits).all(holds)
-        };
 
-        let objectives = &surrogate.models[..task.objectives.len()];
-        let (mut terms, mut fantasies) = (Vec::new(), Vec::new());
-        for members in combinations(objectives, acqf) {
-            let own = members
-                .iter()
-                .enumerate()
-                .map(|(index, member)| fantasize(index, member))
-                .collect::<Result<Vec<_>>>()?;
-            let warped = |losses: Vec<f64>| -> Vec<f64> {
-                let clamped = |(member, loss): (&&Member, f64)| {
-                    member.warp.forward(loss).max(span(member.gp.targets()).0)
-                };
-                members.iter().zip(losses).map(clamped).collect()
-            };
-            let measured: Vec<_> = contenders
-                .iter()
-                .filter_map(|seen| task.objectives.losses(&seen.metrics))
-                .map(warped)
-                .collect();
-            let rivals = |draw: usize| -> Vec<Vec<f64>> {
-                let rows = (ghosts.len()..points.len()).filter(|&index| feasible(index, draw));
-                let drawn = rows.map(|index| {
-                    own.iter()
-                        .map(|fantasy| fantasy.values[(index, draw)])
-                        .collect()
-                });
-                drawn
-                    .chain(measured.iter().filter(|_| !acqf.is_noisy()).cloned())
-                    .collect()
-            };
-            let seeking = measured.is_empty() && !limits.is_empty();
+        let mut terms = Vec::new();
+        let mut fantasies = Vec::new();
+        for members in combinations(&surrogate.models[..task.objectives.len()], acqf) {
+            let marks = draws.marks(&members);
+            let mut own = Vec::new();
+            for (objective, member) in members.iter().enumerate() {
+                let best = marks.iter().map(|mark| mark[objective]).reduce(f64::min);
+                own.push(draws.fantasize(
+                    objective,
+                    member,
+                    best.unwrap_or(span(member.gp.targets()).0),
+                )?);
+            }
+            let rivals = draws.rivals(&own, &limits, &marks);
+            let seeking = marks.is_empty() && !limits.is_empty();
             terms.push(Term::new(
                 task,
                 acqf,
                 members,
-                &measured,
+                &marks,
                 seeking,
-                (0..draws).map(rivals),
+                rivals.into_iter(),
             ));
             fantasies.extend(own);
         }
+
+        let (limit_fantasies, limits): (Vec<_>, Vec<_>) = limits.into_iter().unzip();
         fantasies.extend(limit_fantasies);
         if let Some(failures) = &surrogate.failures {
             fantasies.push(Fantasy::new(&failures.gp, &[], &[], 1, |_, _| 0.0)?);
         }
-        let anchors: Vec<Point> = contenders
-            .iter()
-            .copied()
-            .chain(task.best())
-            .map(|seen| seen.point.clone())
-            .collect();
-        let caution = surrogate.failures.as_ref().map(Caution::new);
         Ok(Self {
             acqf,
-            draws,
+            draws: count,
             fantasies,
             terms,
             limits,
-            caution,
-            anchors,
+            caution: surrogate.failures.as_ref().map(Caution::new),
+            anchors: draws.anchors(),
         })
     }
 
@@ -192,7 +123,7 @@ impl<'a> Acquisition<'a> {
                 -self.terms[0].members[0].warp.inverse(floor - score.exp())
             }
             (Acqf::Pi | Acqf::Ucb, _) => score.exp(),
-            _ => score,
+            _ => score.max(f64::MIN),
         }
     }
 
@@ -330,9 +261,8 @@ impl<'a> Term<'a> {
             }
         };
         let utilities = rivals.map(utility).collect();
-        let units = |(member, &value): (&&Member, &f64)| {
-            -member.warp.slope(member.warp.inverse(value)).ln()
-        };
+        let units =
+            |(member, &value): (&&Member, &f64)| -member.warp.log_slope(member.warp.inverse(value));
         let offset = match acqf {
             Acqf::Pi | Acqf::Ucb => 0.0,
             _ if seeking => members[0].weight.ln(),

@@ -3,10 +3,10 @@ use rand_distr::StandardNormal;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::engine::Fits;
 use crate::engine::linalg::Matrix;
 use crate::engine::pareto::hypervolume;
-use crate::engine::testing::{assert_gradient, observe, points, task};
+use crate::engine::testing::{add, assert_gradient, observe, points, task};
+use crate::engine::{Fate, Fits, random};
 
 /// Twelve noisy results of three metrics, and two pending points.
 fn noisy(objectives: Value, constraints: Value) -> Task {
@@ -20,7 +20,9 @@ fn noisy(objectives: Value, constraints: Value) -> Task {
         let metrics = json!({"a": (5.0 * x).sin() + y - 0.5 + noise(), "b": x - y * y + noise(), "c": x + y - 1.0 + noise()});
         observe(&mut task, point, metrics);
     }
-    task.pending = points(2, 2, 6);
+    for point in points(2, 2, 6) {
+        add(&mut task, point, Fate::Pending);
+    }
     task
 }
 
@@ -38,7 +40,9 @@ fn every_gradient_matches_finite_differences() {
             json!([{"metric": "c", "lower": 2}]),
         ] {
             let mut task = noisy(objectives.clone(), constraints);
-            task.failed = vec![vec![0.95, 0.9], vec![0.9, 0.99], vec![1.0, 1.0]];
+            for point in [[0.95, 0.9], [0.9, 0.99], [1.0, 1.0]] {
+                add(&mut task, point.into(), Fate::Failed);
+            }
             let surrogate = Surrogate::new(&task, &Fits::new).unwrap();
             for &acqf in Acqf::ALL
                 .iter()
@@ -62,10 +66,16 @@ fn every_gradient_matches_finite_differences() {
 /// draws of the posterior at all of them, in the user's units.
 fn monte_carlo(task: &Task, surrogate: &Surrogate, candidate: &Point, reference: &[f64]) -> f64 {
     const DRAWS: usize = 40_000;
-    let points: Vec<Point> = task.tried().chain([candidate]).cloned().collect();
+    let points: Vec<Point> = task
+        .evidence
+        .iter()
+        .map(|row| &row.point)
+        .chain([candidate])
+        .cloned()
+        .collect();
     let mut rng = random::generator(9, 9);
     let mut draw = |model: &MetricModel| {
-        let (Member { gp, warp, .. }, seen) = (model.leader(), task.observed.len());
+        let (Member { gp, warp, .. }, seen) = (model.leader(), task.results());
         let prior = gp
             .kernel
             .between(&crate::engine::linalg::rows(&points, 2), &points);

@@ -13,8 +13,13 @@ use super::acquisition::Acquisition;
 use super::random::{Generator, generator};
 use super::search::{Score, Search, Taken};
 use super::warp::span;
-use super::{Acqf, Fits, Fitter, Strategy, Surrogate, Task};
+use super::{Acqf, Evidence, Fate, Fits, Fitter, Strategy, Surrogate, Task};
 use crate::space::{Config, Point, Region};
+
+/// Two results always lie on a line, which would send the search to a corner.
+const FEWEST_RESULTS: usize = 3;
+/// How many steps `local` draws, of which it takes the first that is new.
+const LOCAL_STEPS: usize = 32;
 
 /// The first objective, and the range outside which a result would surprise the model.
 pub type Expectation = (String, f64, f64);
@@ -78,96 +83,146 @@ impl<'a> Plan<'a> {
 
 /// Proposes distinct, untried points. Each is pending while the next is chosen.
 pub fn propose(mut task: Task, region: &Region, count: usize, fitter: Fitter) -> Result<Proposals> {
+    task.confine(region);
     let mut taken = Taken::default();
-    task.tried().for_each(|point| taken.insert(point));
-    let (mut surrogate, mut points): (Option<Surrogate>, Vec<Proposal>) = (None, Vec::new());
-    let mut narrowed = Cow::Borrowed(region);
+    for row in &task.evidence {
+        taken.insert(&row.point);
+        taken.insert(&task.space.encode(&row.config));
+    }
+    let mut proposer = Proposer {
+        task,
+        taken,
+        fitter,
+        surrogate: None,
+    };
+    let mut region = Cow::Borrowed(region);
+    let mut points: Vec<Proposal> = Vec::new();
     while points.len() < count {
-        let region = &*narrowed;
-        let (search, rng) = (
-            Search::new(region, &taken),
-            &mut generator(task.seed, task.ordinal),
-        );
-        let drawn = |method, point: Option<Point>| point.map(|point| (point, method, None));
-        let (strategy, acqf) = (task.settings.strategy, task.settings.acqf(&task.objectives));
-        let chosen = match (strategy, task.best()) {
-            _ if acqf == Acqf::Sobol => {
-                drawn("sobol", search.first(design::sobol(&task, region), rng))
-            }
-            (Strategy::Random, _) => drawn("random", search.first(std::iter::empty(), rng)),
-            (Strategy::Local, Some(best)) => {
-                let steps: Vec<Point> = (0..32)
-                    .filter_map(|_| search.perturbed(&best.point, rng))
-                    .collect();
-                drawn("local", search.first(steps.into_iter(), rng))
-            }
-            (Strategy::Auto, _) if !is_ready(&task, auto::design_size(&task)) => {
-                drawn("sobol", search.first(design::short(&task, region), rng))
-            }
-            (Strategy::Sobol | Strategy::Local, _) => {
-                drawn("sobol", search.first(design::sobol(&task, region), rng))
-            }
-            (Strategy::Gp | Strategy::Turbo, _)
-                if !is_ready(&task, design::usual_size(&task)) || turbo::is_restarting(&task) =>
-            {
-                drawn("sobol", search.first(design::sobol(&task, region), rng))
-            }
-            (Strategy::Auto | Strategy::Gp | Strategy::Turbo, _) => {
-                let surrogate = match &surrogate {
-                    Some(surrogate) => surrogate,
-                    None => surrogate.insert(Surrogate::new(&task, fitter)?),
-                };
-                let plan = match strategy {
-                    Strategy::Auto => auto::plan(&task, region),
-                    Strategy::Turbo => turbo::plan(&task, region, surrogate),
-                    _ => Plan::global(&task, region),
-                };
-                let found = match plan.search(surrogate, &taken, rng)? {
-                    // A small box on a coarse grid is soon used up.
-                    None => Plan::global(&task, region).search(surrogate, &taken, rng)?,
-                    found => found,
-                };
-                found.map(|(point, value)| (point, acqf.name(), Some(value)))
-            }
-        };
-        let Some((point, method, value)) = chosen else {
+        let Some(proposal) = proposer.next(&region)? else {
             break;
         };
-        let expected = surrogate
+        if points.is_empty() && count > 1 && !proposer.task.shared.is_empty() {
+            region = Cow::Owned(region.pinned(&proposal.config.part(&proposer.task.shared))?);
+            proposer.task.confine(&region);
+        }
+        points.push(proposal);
+    }
+    let fits = proposer.surrogate.map(|surrogate| surrogate.fits);
+    Ok(Proposals {
+        points,
+        fits: fits.filter(|fits| *fits != proposer.task.fits),
+    })
+}
+
+struct Proposer<'a> {
+    task: Task,
+    taken: Taken,
+    fitter: Fitter<'a>,
+    /// Built for the first point that needs it.
+    surrogate: Option<Surrogate>,
+}
+
+impl Proposer<'_> {
+    /// `None` if the region is exhausted.
+    fn next(&mut self, region: &Region) -> Result<Option<Proposal>> {
+        let rng = &mut generator(self.task.seed, self.task.ordinal);
+        let (method, found) = match self.draw(region, rng) {
+            Some((method, point)) => (method, point.map(|point| (point, None))),
+            None => {
+                let found = self.search(region, rng)?;
+                let acqf = self.task.settings.acqf(&self.task.objectives);
+                (
+                    acqf.name(),
+                    found.map(|(point, value)| (point, Some(value))),
+                )
+            }
+        };
+        let Some((point, value)) = found else {
+            return Ok(None);
+        };
+        let expected = self
+            .surrogate
             .as_ref()
             .map(|surrogate| surrogate.models[0].expectation(&point));
-        points.push(Proposal {
-            config: region.decode(&point),
+        let config = region.decode(&point);
+
+        self.taken.insert(&point);
+        self.task
+            .evidence
+            .push(Evidence::new(config.clone(), point, Fate::Pending));
+        self.task.ordinal += 1;
+        self.task.spent += 1;
+        Ok(Some(Proposal {
+            config,
             method,
             value,
             expected,
-        });
-        if points.len() == 1 && !task.shared.is_empty() {
-            narrowed = Cow::Owned(region.pinned(&points[0].config.part(&task.shared))?);
-        }
-        taken.insert(&point);
-        task.pending.push(point);
-        task.ordinal += 1;
-        task.spent += 1;
+        }))
     }
-    Ok(Proposals {
-        points,
-        fits: surrogate
-            .map(|surrogate| surrogate.fits)
-            .filter(|fits| *fits != task.fits),
-    })
+
+    /// The way in which a point is drawn without a model, and that point, unless it is the model's turn.
+    fn draw(&self, region: &Region, rng: &mut Generator) -> Option<(&'static str, Option<Point>)> {
+        let task = &self.task;
+        let search = || Search::new(region, &self.taken);
+        let sobol = |rng| Some(("sobol", search().first(design::sobol(task, region), rng)));
+        if task.settings.acqf == Some(Acqf::Sobol) {
+            return sobol(rng);
+        }
+        match task.settings.strategy {
+            Strategy::Random => Some(("random", search().first(std::iter::empty(), rng))),
+            Strategy::Sobol => sobol(rng),
+            Strategy::Local => {
+                let Some(best) = task.best() else {
+                    return sobol(rng);
+                };
+                let search = search();
+                let steps: Vec<Point> = (0..LOCAL_STEPS)
+                    .filter_map(|_| search.perturbed(&best.point, rng))
+                    .collect();
+                Some(("local", search.first_of(steps, rng)))
+            }
+            Strategy::Auto if !is_ready(task, auto::design_size(task)) => {
+                Some(("sobol", search().first(design::short(task, region), rng)))
+            }
+            Strategy::Gp | Strategy::Turbo if !is_ready(task, design::usual_size(task)) => {
+                sobol(rng)
+            }
+            Strategy::Turbo if turbo::is_restarting(task) => sobol(rng),
+            Strategy::Auto | Strategy::Gp | Strategy::Turbo => None,
+        }
+    }
+
+    fn search(&mut self, region: &Region, rng: &mut Generator) -> Result<Option<(Point, f64)>> {
+        let task = &self.task;
+        let surrogate = match &self.surrogate {
+            Some(surrogate) => surrogate,
+            None => self.surrogate.insert(Surrogate::new(task, self.fitter)?),
+        };
+        let plan = match task.settings.strategy {
+            Strategy::Auto => auto::plan(task, region),
+            Strategy::Turbo => turbo::plan(task, region, surrogate),
+            _ => Plan::global(task, region),
+        };
+        match plan.search(surrogate, &self.taken, rng)? {
+            // A small box on a coarse grid is soon used up.
+            None => Plan::global(task, region).search(surrogate, &self.taken, rng),
+            found => Ok(found),
+        }
+    }
 }
 
 /// Whether the initial design is over, and the results differ enough to learn from.
 fn is_ready(task: &Task, design: usize) -> bool {
     let varies = |(metric, _): &(&str, f64)| {
-        let (low, high) = span(
-            &task
-                .measurements(metric)
-                .map(|(_, value)| value)
-                .collect::<Vec<_>>(),
-        );
+        let readings: Vec<f64> = task
+            .evidence
+            .iter()
+            .filter_map(|row| row.reading(metric))
+            .collect();
+        let (low, high) = span(&readings);
         low < high
     };
-    task.tried().count() >= design && task.results() >= 3 && task.modelled().iter().any(varies)
+    task.evidence.len() >= design
+        && task.results() >= FEWEST_RESULTS
+        && task.modelled().iter().any(varies)
 }
