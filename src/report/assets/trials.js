@@ -7,7 +7,7 @@ function columns(status, trials) {
   const metrics = new Set([...status.objectives, ...status.constraints].map(({ metric }) => metric));
   trials.slice(-200).forEach((trial) => Object.keys(trial.metrics).forEach((metric) => metrics.add(metric)));
   const column = (title, value, more) => ({ title, value, ...more });
-  const setting = (name) => column(name, (trial) => trial.config[name], { text: (trial) => `${trial.config[name]}${trial.achieved?.[name] == null ? "" : ` → ${trial.achieved[name]}`}` });
+  const setting = (name) => column(name, (trial) => trial.config[name], { text: (trial) => `${trial.config[name] ?? ""}${trial.achieved?.[name] == null ? "" : ` → ${trial.achieved[name]}`}` });
   return [
     column("trial", (trial) => trial.trial_id),
     column("status", (trial) => trial.status, { text: (trial) => [trial.status, ...trial.flags].join(", ").replaceAll("_", " "), style: (trial) => trial.status }),
@@ -78,10 +78,13 @@ function amend(trial) {
 
 function enterTrial() {
   const active = (parameter) => parameter.values?.filter((value) => !parameter.retired?.includes(value));
-  const fields = Object.entries(view.status.space).map(([label, parameter]) => ({ label, options: active(parameter), required: true, placeholder: `${parameter.lower} to ${parameter.upper}` }));
+  const fields = Object.entries(view.status.space).map(([label, parameter]) => ({ label, options: active(parameter), required: !parameter.when, placeholder: `${parameter.lower} to ${parameter.upper}${parameter.when ? ", where it applies" : ""}` }));
   const names = metricNames();
   ask("Enter a result", "For a pending trial, use the button in its row.", [...fields, ...metricFields()], async (texts) => {
-    const config = Object.fromEntries(fields.map(({ label, options }, index) => [label, options ? options[texts[index]] : parsed(label, texts[index])]));
+    const setting = ({ label, options }, text) => (options ? options[text] : parsed(label, text));
+    // The study drops what is inactive, and names what is missing.
+    const entries = fields.flatMap((field, index) => (texts[index].trim() ? [[field.label, setting(field, texts[index])]] : []));
+    const config = Object.fromEntries(entries);
     await act("submit", { config, metrics: filled(names, texts.slice(fields.length)) });
   });
 }
