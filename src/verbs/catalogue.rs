@@ -97,7 +97,7 @@ pub static CATALOGUE: &[Verb] = &[
             required(
                 "space",
                 Object,
-                "Parameters by name, each of kind `range` (`lower`, `upper`, `step`, `type`, `log_scale`) or `choice` (`values`, `ordered`)",
+                "Parameters by name, each of kind `range` (`lower`, `upper`, `step`, `type`, `log_scale`) or `choice` (`values`, `ordered`). With `when`, such as `{\"model\":[\"svc\"]}`, one exists only at those levels",
             ),
             OBJECTIVES,
             Flag {
@@ -152,7 +152,7 @@ pub static CATALOGUE: &[Verb] = &[
         group: "Propose and evaluate",
         summary: "Open a trial that you are running, or with its metrics record a finished one",
         flags: &[
-            required("config", Object, "A value for every parameter"),
+            required("config", Object, "A value for every parameter whose `when` holds"),
             Flag {
                 required: false,
                 ..METRICS
@@ -249,7 +249,7 @@ pub static CATALOGUE: &[Verb] = &[
     Verb {
         name: "import",
         group: "Correct, import and export",
-        summary: "Add earlier results from a spreadsheet: all or nothing, once, and at no cost to the budget",
+        summary: "Add earlier results from a spreadsheet, or close the trials of an export that was filled in: all or nothing, and once",
         flags: &[
             required("csv", File, "The table"),
             optional(
@@ -418,7 +418,7 @@ pub static CATALOGUE: &[Verb] = &[
         flags: &[optional(
             "in_bounds",
             Switch,
-            "Only trials within the active bounds",
+            "Only trials that may be run again: within the bounds and the pool",
         )],
         example: "--in-bounds",
         action: Probe(probes::incumbent),
