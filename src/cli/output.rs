@@ -22,8 +22,11 @@ const DETAILS: [&str; 6] = [
 
 pub fn print(command: &str, reply: Result<Reply>, as_json: bool) -> io::Result<()> {
     match reply {
-        reply if as_json => write(&format!("{}\n", envelope(command, reply))),
-        Err(error) => writeln!(io::stderr(), "error: {error:#}"),
+        reply if as_json => write(&format!("{}\n", escaped(&envelope(command, reply)))),
+        Err(error) => {
+            let lines: Vec<String> = format!("{error:#}").split('\n').map(printable).collect();
+            writeln!(io::stderr(), "error: {}", lines.join("\n"))
+        }
         Ok(Reply { result, warnings }) => {
             write(&format!("{}\n", render(&result)))?;
             warnings
@@ -50,9 +53,30 @@ pub fn quoted(path: &Path) -> String {
     shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
 }
 
+/// Whether a terminal would obey a character, or reorder the line for it, rather than show it.
+fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Text from users and instruments must not steer the terminal.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(steers, " ")
+}
+
+/// JSON that is safe on a terminal too. On its own it escapes only some of those characters.
+fn escaped(value: &Value) -> String {
+    let text = value.to_string();
+    let mut escaped = String::with_capacity(text.len());
+    for piece in text.split_inclusive(steers) {
+        match piece.chars().next_back().filter(|&last| steers(last)) {
+            Some(last) => {
+                escaped.push_str(&piece[..piece.len() - last.len_utf8()]);
+                escaped.push_str(&format!("\\u{:04x}", u32::from(last)));
+            }
+            None => escaped.push_str(piece),
+        }
+    }
+    escaped
 }
 
 /// A value on one line, with numbers cut to seven digits.
