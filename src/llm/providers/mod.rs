@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod openai;
+mod redact;
 
 use std::time::{Duration, Instant};
 
@@ -226,17 +227,10 @@ impl Provider {
         };
         let response = request.send().map_err(|error| unreachable(error.into()))?;
         let status = response.status();
-        let pause = response.headers().get("retry-after").and_then(|seconds| {
-            Duration::try_from_secs_f64(seconds.to_str().ok()?.parse().ok()?).ok()
-        });
+        let pause = platform::http::retry_after(&response);
         let text = std::io::read_to_string(std::io::Read::take(response, MAX_REPLY_BYTES))
             .map_err(|error| unreachable(error.into()))?;
-        // Servers quote a key that they reject. A very short one is a local server's placeholder.
-        let text = self
-            .key
-            .iter()
-            .filter(|key| key.len() >= 8)
-            .fold(text, |text, key| text.replace(key, "[key]"));
+        let text = redact::redact(&text, self.key.as_deref().unwrap_or_default());
         let cause = || {
             format!(
                 "the provider answered {}: {}",
