@@ -17,7 +17,7 @@ use crate::platform::guarded;
 use crate::scheduler::{End, Input, Policy, Scheduler};
 use crate::service::Service;
 use crate::store::Store;
-use crate::study::{Record, SlotView, Study};
+use crate::study::Scene;
 use agent::AgentActor;
 use oracle::{Close, OracleActor};
 use supervisor::{Deliver, Supervisor, Team};
@@ -25,8 +25,7 @@ use surrogate::SurrogateActor;
 
 /// Follows a run, on the supervisor's thread, so it has to be quick.
 pub trait Observer {
-    /// `news` holds the events since the last call, whichever process wrote them.
-    fn update(&mut self, study: &Study, slots: &[SlotView], news: &[Record]);
+    fn update(&mut self, scene: &Scene);
 }
 
 pub struct Run {

@@ -14,9 +14,16 @@ use super::oracle::{Obey, OracleActor};
 use super::surrogate::{Propose, SurrogateActor};
 use crate::scheduler::{Effect, End, Input, Scheduler};
 use crate::store::Store;
+use crate::study::Scene;
 
 /// How soon another process's change is noticed.
 const TICK: Duration = Duration::from_millis(200);
+
+/// While nothing happens, a step is only for the deadlines. It then rests this many times as long
+/// as it took, so that an idle campaign of any size costs next to nothing.
+const REST_FACTOR: u32 = 200;
+/// Well below the gap that the scheduler takes for a stall, and the lease for a death.
+const LONGEST_REST: Duration = Duration::from_secs(4);
 
 pub struct Team {
     pub oracle: Addr<OracleActor>,
@@ -36,6 +43,9 @@ pub struct Supervisor {
     /// The last event that the observers have seen.
     observed: u64,
     started: Instant,
+    /// When a step is due although nothing has happened.
+    due: Instant,
+    is_step_queued: bool,
 }
 
 impl Supervisor {
@@ -58,6 +68,16 @@ impl Supervisor {
             inbox: Vec::new(),
             observed,
             started,
+            due: started,
+            is_step_queued: false,
+        }
+    }
+
+    fn tick(&mut self, context: &mut Context<Self>) {
+        // If the study cannot be read, the step says why.
+        let has_news = self.store.read().is_err() || self.store.seq() > self.observed;
+        if has_news || Instant::now() >= self.due || self.interrupt.load(Ordering::Relaxed) {
+            self.advance(context);
         }
     }
 
@@ -86,7 +106,8 @@ impl Supervisor {
         let effects = self
             .store
             .write(|draft| Ok(self.scheduler.step(draft, inputs, now)))?;
-        if self.store.seq() > self.observed {
+        let is_idle = self.store.seq() == self.observed;
+        if !is_idle {
             tracing::debug!(
                 seconds = (self.started.elapsed() - now).as_secs_f64(),
                 "commit"
@@ -108,17 +129,26 @@ impl Supervisor {
                 Effect::Finish(reached) => end = end.or(Some(reached)),
             }
         }
-        let (presence, news) = (
-            self.scheduler.presence(study),
-            self.store
+        let live = self.scheduler.live(study);
+        let scene = Scene {
+            study,
+            slots: &study.slots(&live.slots),
+            waiting_for: live.waiting_for.as_ref(),
+            news: &self
+                .store
                 .records(self.observed, self.store.seq() - self.observed)?,
-        );
-        let slots = study.slots(&presence);
+        };
         self.observers
             .iter_mut()
-            .for_each(|observer| observer.update(study, &slots, &news));
+            .for_each(|observer| observer.update(&scene));
         self.observed = self.store.seq();
-        self.store.renew_lease(presence)?;
+        let rest = if is_idle {
+            REST_FACTOR * (self.started.elapsed() - now)
+        } else {
+            Duration::ZERO
+        };
+        self.due = Instant::now() + rest.min(LONGEST_REST);
+        self.store.renew_lease(live)?;
         Ok(end)
     }
 }
@@ -127,7 +157,7 @@ impl Actor for Supervisor {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Self::Context) {
-        context.run_interval(TICK, Self::advance);
+        context.run_interval(TICK, Self::tick);
         self.advance(context);
     }
 }
@@ -142,7 +172,8 @@ impl Handler<Deliver> for Supervisor {
     type Result = ();
 
     fn handle(&mut self, Deliver(input): Deliver, context: &mut Self::Context) {
-        if self.inbox.is_empty() {
+        if !self.is_step_queued && !self.scheduler.is_routine(&input) {
+            self.is_step_queued = true;
             // This runs once the mailbox is drained.
             context.notify(Advance);
         }
@@ -160,6 +191,7 @@ impl Handler<Advance> for Supervisor {
     type Result = ();
 
     fn handle(&mut self, _: Advance, context: &mut Self::Context) {
+        self.is_step_queued = false;
         self.advance(context);
     }
 }

@@ -1,108 +1,115 @@
-//! Delivers alerts to a command and a webhook, from a thread of its own.
+//! One try at handing an alert to a command or a webhook.
 
+use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::Alert;
-use crate::campaign::{AlertKind, Campaign};
-use crate::platform;
+use super::{Alert, message};
+use crate::campaign::{Campaign, ChatFormat};
 use crate::platform::child::{finish_within, user_command};
+use crate::platform::http;
 
-const HOOK_LIMIT: Duration = Duration::from_secs(15);
-const BACKLOG: usize = 1000;
-const WEBHOOK_TRIES: u32 = 3;
+const TIME_LIMIT: Duration = Duration::from_secs(15);
 
-#[derive(Clone)]
-pub struct Notifier {
-    queue: SyncSender<Letter>,
-    kinds: Vec<AlertKind>,
+pub enum Hook {
+    Command {
+        argv: Vec<String>,
+        folder: PathBuf,
+        secrets: Vec<String>,
+    },
+    Webhook {
+        url: reqwest::Url,
+        format: ChatFormat,
+    },
 }
 
-enum Letter {
-    Alert(Alert),
-    /// Answered by being dropped.
-    Receipt(#[expect(dead_code)] mpsc::Sender<()>),
+pub struct Refusal {
+    pub cause: String,
+    /// How long the receiver asks to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
-impl Notifier {
-    /// Without a `[notify]` table, it drops everything.
-    pub fn start(campaign: &Campaign) -> Result<Self> {
-        let (queue, letters): (_, Receiver<Letter>) = mpsc::sync_channel(BACKLOG);
-        let Some(settings) = campaign.notify.clone() else {
-            return Ok(Self {
-                queue,
-                kinds: Vec::new(),
-            });
+impl From<anyhow::Error> for Refusal {
+    fn from(error: anyhow::Error) -> Self {
+        Self {
+            cause: format!("{error:#}"),
+            retry_after: None,
+        }
+    }
+}
+
+impl Hook {
+    pub fn all(campaign: &Campaign) -> Result<Vec<Self>> {
+        let Some(settings) = &campaign.notify else {
+            return Ok(Vec::new());
         };
-        let (webhook, folder, secrets) = (
-            settings.webhook()?,
-            campaign.folder.clone(),
-            campaign.secrets(),
-        );
-        let deliver = move |alert: &Alert| {
-            let run = |argv: &[String]| {
-                let mut command = user_command(argv, &folder, &secrets);
-                command
+        let command = settings.command.as_ref().map(|argv| Self::Command {
+            argv: argv.0.clone(),
+            folder: campaign.folder.clone(),
+            secrets: campaign.secrets(),
+        });
+        let webhook = settings.webhook()?.map(|url| Self::Webhook {
+            format: settings.format.unwrap_or_else(|| message::format_of(&url)),
+            url,
+        });
+        Ok(command.into_iter().chain(webhook).collect())
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Command { .. } => "the notify command",
+            Self::Webhook { .. } => "the webhook",
+        }
+    }
+
+    pub fn deliver(&self, alert: &Alert) -> Result<(), Refusal> {
+        match self {
+            Self::Command {
+                argv,
+                folder,
+                secrets,
+            } => {
+                let child = user_command(argv, folder, secrets)
                     .arg(json!(alert).to_string())
                     .env("LABLOOP_ALERT", alert.event.name())
-                    .env("LABLOOP_ALERT_TEXT", alert.text.replace('\0', ""));
-                finish_within(command.stdout(Stdio::null()).spawn()?, HOOK_LIMIT)
-            };
-            if let Some(Err(error)) = settings.command.as_ref().map(|argv| run(&argv.0)) {
-                tracing::warn!("the notify command failed: {error:#}");
+                    .env("LABLOOP_ALERT_TEXT", alert.text.replace('\0', ""))
+                    .stdout(Stdio::null())
+                    .spawn();
+                Ok(finish_within(
+                    child.map_err(anyhow::Error::from)?,
+                    TIME_LIMIT,
+                )?)
             }
-            if let Some(Err(error)) = webhook.as_ref().map(|url| post(url, alert)) {
-                tracing::warn!("the webhook failed: {error:#}");
-            }
-        };
-        std::thread::spawn(move || {
-            letters.iter().for_each(|letter| {
-                if let Letter::Alert(alert) = letter {
-                    deliver(&alert)
-                }
-            })
-        });
-        Ok(Self {
-            queue,
-            kinds: settings.on.unwrap_or(AlertKind::ALL.to_vec()),
-        })
-    }
-
-    pub fn send(&self, alert: Alert) {
-        if self.kinds.contains(&alert.event) && self.queue.try_send(Letter::Alert(alert)).is_err() {
-            tracing::warn!("an alert was dropped, because the hooks are {BACKLOG} behind");
-        }
-    }
-
-    /// Waits a short while for what has been sent.
-    pub fn flush(&self) {
-        let (receipt, delivered) = mpsc::channel();
-        if self.queue.try_send(Letter::Receipt(receipt)).is_ok() {
-            let _ = delivered.recv_timeout(HOOK_LIMIT);
+            Self::Webhook { url, format } => post(url, &message::body(alert, *format)),
         }
     }
 }
 
-fn post(url: &reqwest::Url, alert: &Alert) -> Result<()> {
-    let client = platform::http::client()?;
-    let mut tries = 1;
-    loop {
-        match client
-            .post(url.clone())
-            .timeout(HOOK_LIMIT)
-            .json(alert)
-            .send()
-            .and_then(|response| response.error_for_status())
-        {
-            Ok(_) => return Ok(()),
-            // The URL is often the credential.
-            Err(error) if tries == WEBHOOK_TRIES => return Err(error.without_url().into()),
-            Err(_) => std::thread::sleep(Duration::from_millis(250) * tries),
-        }
-        tries += 1;
+fn post(url: &reqwest::Url, body: &serde_json::Value) -> Result<(), Refusal> {
+    let response = http::client()
+        .and_then(|client| {
+            client
+                .post(url.clone())
+                .timeout(TIME_LIMIT)
+                .json(body)
+                .send()
+        })
+        // The URL is often the credential.
+        .map_err(|error| anyhow::Error::from(error.without_url()))?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(());
     }
+    let remedy = if status.is_redirection() {
+        "; give the URL that it redirects to"
+    } else {
+        ""
+    };
+    Err(Refusal {
+        cause: format!("it answered {status}{remedy}"),
+        retry_after: http::retry_after(&response),
+    })
 }

@@ -70,7 +70,7 @@ pub fn simulate(bench: &Bench, task: &Task, method: Method, usage: &Mutex<Usage>
         let mut agent = Agent::new(settings)?;
         agent.toolset = bench.ablation.tools;
         if bench.ablation.analyze {
-            agent.equip(".".as_ref(), scratch.path())?;
+            agent.equip(".".as_ref(), &scratch.path().join("scratch"))?;
         }
         anyhow::Ok((agent, settings.charter()))
     };
@@ -162,7 +162,7 @@ impl Simulation<'_> {
                     Effect::Order(Order::Abort(job)) => {
                         inbox.push_back(Input::Report(Report::ended(&job, Ending::Withdrawn)))
                     }
-                    Effect::Order(Order::Stored(_)) => {}
+                    Effect::Order(Order::Stored(_) | Order::Recall(_)) => {}
                     Effect::Ask(question) => {
                         let study = self.service.store.study()?;
                         self.stand_ins += question.count * usize::from(scheduler.is_standing_in());

@@ -9,7 +9,9 @@ use serde_json::json;
 use super::{Campaign, merge};
 use crate::space::listed;
 use crate::store::Store;
-use crate::study::{Described, Draft, Event, Filed, FiledOracle, Patch, Phase, Source, Study};
+use crate::study::{
+    Described, Draft, Event, Filed, FiledOracle, OracleKind, Patch, Phase, Source, Study,
+};
 
 const REMEDY: &str = "undo the edit, or start a new study with --state";
 
@@ -173,13 +175,15 @@ fn describe(patch: &Patch) -> Vec<String> {
 }
 
 fn check_oracle(study: &Study, oracle: &FiledOracle) -> Result<()> {
-    let Some(last) = study.file.as_ref().filter(|_| !study.trials.is_empty()) else {
+    // Over AMQP it is the workers that are simulators or not, and they are checked as they come.
+    if oracle.kind != OracleKind::Amqp {
+        study
+            .check_origin(oracle.simulator.as_deref())
+            .context("`oracle`")?;
+    }
+    let Some(last) = &study.file else {
         return Ok(());
     };
-    ensure!(
-        last.oracle.simulator == oracle.simulator,
-        "`oracle` changed, which would mix simulated results with others; {REMEDY}"
-    );
     let unfinished: Vec<_> = study
         .attempts()
         .filter(|(trial, attempt)| {

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 pub use agent::{AgentSettings, ProviderKind};
 pub use duration::Span;
 pub use label::Label;
-pub use notify::{AlertKind, NotifySettings};
+pub use notify::{AlertKind, ChatFormat, NotifySettings};
 pub use oracle::{
     AmqpSettings, CommandSettings, Launch, OracleSettings, SimulatorSettings, TableSettings,
 };

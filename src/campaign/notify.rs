@@ -16,6 +16,8 @@ crate::named!(AlertKind as "alert" {
     End = "end",
 });
 
+crate::named!(ChatFormat as "format" { Slack = "slack", Discord = "discord", Teams = "teams" });
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NotifySettings {
@@ -23,6 +25,8 @@ pub struct NotifySettings {
     webhook: Option<String>,
     /// The variable that holds the webhook's URL, which is often a secret.
     pub webhook_env: Option<String>,
+    /// The chat service behind the webhook, where its URL does not show that.
+    pub format: Option<ChatFormat>,
     /// All kinds, unless some are named.
     pub on: Option<Vec<AlertKind>>,
 }

@@ -96,6 +96,12 @@ pub struct Launch {
     pub cleanup: Option<Vec<String>>,
 }
 
+impl AmqpSettings {
+    pub fn silence(&self) -> std::time::Duration {
+        self.silence.unwrap_or(Span::seconds(60)).0
+    }
+}
+
 impl Launch {
     pub const DEFAULT_GRACE: Span = Span::seconds(30);
 }
@@ -207,13 +213,9 @@ impl OracleSettings {
                 ..
             }) => fixed(parallel, repeatable, false),
             Self::Manual(ManualSettings { parallel }) => fixed(parallel, &None, false),
-            Self::Amqp(AmqpSettings {
-                silence,
-                repeatable,
-                ..
-            }) => Policy {
+            Self::Amqp(settings @ AmqpSettings { repeatable, .. }) => Policy {
                 slots: Slots::Announced {
-                    silence: silence.unwrap_or(Span::seconds(60)).0,
+                    silence: settings.silence(),
                 },
                 repeatable: repeatable.unwrap_or(false),
                 deadline,

@@ -36,7 +36,7 @@ fn with_campaign(command: Command) -> Command {
         .arg(
             path(
                 "state",
-                "The study (default: beside the campaign file, ending in .labloop)",
+                "The study (default: LABLOOP_STATE, or else beside the campaign file, ending in .labloop)",
             )
             .long("state"),
         )
@@ -59,7 +59,8 @@ pub fn command() -> Command {
             "doctor",
             "Check what a campaign depends on, without running an experiment",
             "labloop doctor campaign.toml",
-        )),
+        ))
+        .arg(switch("send-test", "Also send a test alert to each hook")),
         super::init::Arguments::augment_args(subcommand(
             "init",
             "Write a commented campaign file, or have a model draft one",
@@ -145,7 +146,7 @@ pub fn command() -> Command {
 fn state() -> Arg {
     path("state", "The study")
         .long("state")
-        .env("LABLOOP_STATE")
+        .env(super::state::VARIABLE)
         .default_value("./state.json")
 }
 

@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use crate::campaign::{AmqpSettings, Campaign, OracleSettings};
+use crate::alerts::{Alert, Hook};
+use crate::campaign::{AlertKind, AmqpSettings, Campaign, OracleSettings};
 use crate::llm::{Provider, Sandbox};
 use crate::oracles::{self, amqp};
 use crate::platform;
@@ -21,11 +22,9 @@ use crate::verbs::Reply;
 const WORKER_PATIENCE: Duration = Duration::from_secs(6);
 const SCRIPT_ENDINGS: [&str; 6] = ["py", "sh", "R", "jl", "js", "pl"];
 
-pub fn doctor(file: &Path, state: Option<&PathBuf>) -> Result<Reply> {
+pub fn doctor(file: &Path, state: Option<&PathBuf>, send_test: bool) -> Result<Reply> {
     let campaign = Campaign::read(file)?;
-    let state = state
-        .cloned()
-        .unwrap_or_else(|| Campaign::default_state(file));
+    let state = super::state::of_campaign(file, &campaign, state)?;
     let mut checks = vec![
         ("study", study(&campaign, &state)),
         (
@@ -67,8 +66,12 @@ pub fn doctor(file: &Path, state: Option<&PathBuf>) -> Result<Reply> {
                 .map(|()| format!("{} answers", settings.model)),
         ));
         let sandbox = |python| {
-            Sandbox::new(python, &campaign.folder, tempfile::tempdir()?.path())
-                .map(|_| "Python runs in its sandbox".into())
+            Sandbox::new(
+                python,
+                &campaign.folder,
+                &tempfile::tempdir()?.path().join("scratch"),
+            )
+            .map(|_| "Python runs in its sandbox".into())
         };
         checks.extend(
             settings
@@ -87,6 +90,9 @@ pub fn doctor(file: &Path, state: Option<&PathBuf>) -> Result<Reply> {
         checks.push(("notify", notify.webhook().and(command)));
     }
 
+    if send_test {
+        checks.push(("test alert", test_alert(&campaign)));
+    }
     let problems: Vec<String> = checks
         .iter()
         .filter_map(|(check, found)| Some(format!("{check}: {:#}", found.as_ref().err()?)))
@@ -97,6 +103,32 @@ pub fn doctor(file: &Path, state: Option<&PathBuf>) -> Result<Reply> {
             .into_iter()
             .map(|(check, found)| json!({"check": check, "found": found.ok()}))
             .collect::<Vec<_>>(),
+    ))
+}
+
+fn test_alert(campaign: &Campaign) -> Result<String> {
+    let hooks = Hook::all(campaign)?;
+    ensure!(
+        !hooks.is_empty(),
+        "the campaign has no `[notify]` table to send it to"
+    );
+    let alert = Alert::new(
+        &campaign.spec.name,
+        AlertKind::Problem,
+        "this is a test from `labloop doctor`",
+    );
+    let failure = |hook: &Hook| {
+        Some(format!(
+            "{} failed: {}",
+            hook.name(),
+            hook.deliver(&alert).err()?.cause
+        ))
+    };
+    let failures: Vec<String> = hooks.iter().filter_map(failure).collect();
+    ensure!(failures.is_empty(), "{}", failures.join("; "));
+    Ok(format!(
+        "taken by {}; check that it shows",
+        listed(hooks.iter().map(Hook::name))
     ))
 }
 
@@ -180,6 +212,7 @@ fn workers(settings: &AmqpSettings, state: &Path) -> Result<String> {
                 )
             })?;
             holder
+                .live
                 .slots
                 .into_iter()
                 .filter(|(_, presence)| *presence != Presence::Silent)

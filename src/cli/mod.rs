@@ -11,6 +11,7 @@ mod narration;
 mod output;
 mod progress;
 mod run;
+mod state;
 mod worker;
 
 use std::ffi::OsString;
@@ -97,7 +98,11 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
             store.back_up(required("out"))?;
             Reply::new(json!({"backup": required("out").to_string_lossy()}))
         }
-        "doctor" => doctor::doctor(required("campaign"), path("state"))?,
+        "doctor" => doctor::doctor(
+            required("campaign"),
+            path("state"),
+            matches.get_flag("send-test"),
+        )?,
         "init" => init::init(init::Arguments::from_arg_matches(matches)?)?,
         "mcp" => {
             return crate::mcp::serve(

@@ -82,6 +82,11 @@ pub fn narrate(study: &Study, event: &Event) -> Option<String> {
         Event::Reopened { .. } => {
             "the search stalled within the agent's bounds, so they are reopened".into()
         }
+        Event::Simulated { simulator } => {
+            format!(
+                "only simulators have come, so this study is a dry run on `{simulator}`, and takes no real results"
+            )
+        }
         Event::Noted { note } => note.clone(),
         _ => return None,
     };

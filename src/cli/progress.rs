@@ -9,7 +9,7 @@ use super::narration::narrate;
 use super::output::{brief, printable};
 use crate::actors::Observer;
 use crate::platform;
-use crate::study::{Mode, Record, SlotState, SlotView, Study, rfc3339};
+use crate::study::{Mode, Scene, SlotState, SlotView, Study, rfc3339};
 
 const SHOWN_SLOTS: usize = 16;
 
@@ -27,7 +27,7 @@ pub fn say(line: &str) {
     } else {
         format!("{} ", rfc3339(platform::now()))
     };
-    let _ = writeln!(std::io::stderr(), "{stamp}{line}");
+    let _ = writeln!(std::io::stderr(), "{stamp}{}", printable(line));
 }
 
 impl Progress {
@@ -45,14 +45,22 @@ impl Progress {
 
     fn say(&self, line: &str) {
         match &self.bar {
-            Some(bar) => bar.println(line),
+            Some(bar) => bar.println(printable(line)),
             None => say(line),
         }
     }
 }
 
 impl Observer for Progress {
-    fn update(&mut self, study: &Study, slots: &[SlotView], news: &[Record]) {
+    fn update(
+        &mut self,
+        &Scene {
+            study,
+            slots,
+            waiting_for,
+            news,
+        }: &Scene,
+    ) {
         news.iter()
             .filter_map(|record| narrate(study, &record.event))
             .for_each(|line| self.say(&line));
@@ -94,6 +102,7 @@ impl Observer for Progress {
                 .then(|| format!("  and {} more slots", slots.len() - SHOWN_SLOTS)),
         );
         lines.extend(best(study));
+        lines.extend(waiting_for.map(|cause| printable(cause)));
         lines.extend((study.mode == Mode::Paused).then(|| "paused".into()));
         bar.set_length(study.spec.budget.unwrap_or(0));
         bar.set_position(

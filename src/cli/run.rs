@@ -16,7 +16,7 @@ use crate::scheduler::End;
 use crate::service::Service;
 use crate::space::listed;
 use crate::store::Store;
-use crate::study::{Mode, Record, SlotView, Status, Study, Trial};
+use crate::study::{Mode, Scene, Status, Study, Trial};
 use crate::verbs::{self, Reply};
 use crate::{oracles, platform};
 
@@ -41,15 +41,14 @@ pub fn run(
     let oracle = oracles::prepare(&campaign)?;
     let notifier = Notifier::start(&campaign)?;
     let mut agent = campaign.agent.as_ref().map(Agent::new).transpose()?;
-    let state = chosen_state
-        .cloned()
-        .unwrap_or_else(|| Campaign::default_state(file));
+    let state = super::state::of_campaign(file, &campaign, chosen_state)?;
     let mut store = if state.exists() {
         Store::open(&state)
     } else {
         campaign.create(&state)
     }?;
     store.take_lease()?;
+    notifier.list_in(store.outbox());
     let changes = store
         .write(|draft| campaign.apply(draft))
         .with_context(|| file.display().to_string())?;
@@ -138,23 +137,32 @@ pub fn run(
         report.lines().for_each(|line| say(&printable(line)));
     }
     lines.iter().for_each(|line| say(&printable(line)));
-    notifier.send(Alert::new(
+    let undelivered = notifier.finish(Alert::new(
         &campaign.spec.name,
         AlertKind::End,
         &lines.join("; "),
     ));
-    notifier.flush();
-    reply
+    let warning = undelivered.first().map(|first| {
+        format!(
+            "{} alert(s) were not delivered, since {} failed: {}",
+            undelivered.len(),
+            first.hook,
+            first.cause
+        )
+    });
+    warning.iter().for_each(|warning| say(warning));
+    reply.map(|mut reply| {
+        reply.result["undelivered_alerts"] = json!(undelivered);
+        reply.warn(warning)
+    })
 }
 
 struct Alerting(Watch, Notifier);
 
 impl Observer for Alerting {
-    fn update(&mut self, study: &Study, slots: &[SlotView], news: &[Record]) {
-        self.0
-            .alerts(study, slots, news)
-            .into_iter()
-            .for_each(|alert| self.1.send(alert));
+    fn update(&mut self, scene: &Scene) {
+        let Self(watch, notifier) = self;
+        notifier.send(watch.alerts(scene), &watch.standing);
     }
 }
 
@@ -206,7 +214,7 @@ fn conclude(study: &Study, end: Option<End>, state: &Path, again: &str) -> Resul
             listed(doubts)
         )
     });
-    let mut result = verbs::status(study, None);
+    let mut result = verbs::status(study, None, &[]);
     result["report"] = report;
     result["end"] = end.into();
     result["state"] = state.to_string_lossy().into();

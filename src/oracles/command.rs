@@ -72,8 +72,13 @@ impl CommandOracle {
 impl Oracle for CommandOracle {
     fn obey(&mut self, order: Order) -> Result<()> {
         let folder = JobFolder::new(&self.root, order.job());
+        if !matches!(order, Order::Stored(_)) {
+            folder.leave_to_original(order.job())?;
+        }
         match order {
             Order::Stored(job) => drop(self.watched.remove(&job.attempt)),
+            // Nothing here waits in a queue.
+            Order::Recall(_) => {}
             Order::Abort(job) => {
                 folder.abort(&job)?;
                 self.watch(job, folder, None);

@@ -56,10 +56,13 @@ pub fn prepare(campaign: &Campaign) -> Result<Starter> {
                 slurm_client(campaign, &settings)?,
                 settings.poll.unwrap_or(Span::seconds(10)),
             );
-            Box::new(move |_, jobs, reporter| {
-                Ok(Box::new(slurm::SlurmOracle::start(
-                    client, poll.0, jobs, reporter,
-                )))
+            Box::new(move |study, jobs, reporter| {
+                let queue = slurm::Queue {
+                    client,
+                    poll: poll.0,
+                    has_worked: study.setup_has_run(),
+                };
+                Ok(Box::new(slurm::SlurmOracle::start(queue, jobs, reporter)))
             })
         }
         OracleSettings::Amqp(settings) => {
@@ -95,8 +98,8 @@ fn simulated(delay: std::time::Duration, experiment: simulated::Experiment) -> S
 
 pub fn slurm_client(campaign: &Campaign, settings: &CommandSettings) -> Result<slurm::Client> {
     let runner = job::Runner::new(settings.launch(), &campaign.folder, campaign.secrets())?;
-    Ok(slurm::Client {
-        runner,
-        options: settings.options.clone().unwrap_or_default(),
-    })
+    Ok(slurm::Client::new(
+        runner.queued(),
+        settings.options.clone().unwrap_or_default(),
+    ))
 }

@@ -64,7 +64,7 @@ impl Oracle for SimulatedOracle {
         match (self.running.get(&order.job().attempt), order) {
             (_, Order::Stored(job)) => drop(self.running.remove(&job.attempt)),
             (Some(abort), Order::Abort(_)) => drop(abort.send(())),
-            (Some(_), _) => {}
+            (Some(_), _) | (None, Order::Recall(_)) => {}
             (None, Order::Offer(job)) => (self.reporter)(Report::ready(&job)),
             (None, Order::Abort(job)) => (self.reporter)(Report::ended(&job, Ending::Withdrawn)),
             (None, Order::Start(job)) => {

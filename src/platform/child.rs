@@ -41,6 +41,18 @@ pub fn user_command(argv: &[String], folder: &Path, secrets: &[String]) -> Comma
     command
 }
 
+/// The error of a program that ended by itself, and not well.
+#[derive(Debug)]
+pub struct Failure(pub std::process::ExitStatus);
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "it ended with {}", self.0)
+    }
+}
+
+impl std::error::Error for Failure {}
+
 /// Waits for a child from `command`, and kills it after `limit`.
 pub fn finish_within(mut child: Child, limit: Duration) -> Result<()> {
     let (leader, (sender, exit)) = (child.id(), mpsc::channel());
@@ -50,7 +62,7 @@ pub fn finish_within(mut child: Child, limit: Duration) -> Result<()> {
         bail!("it timed out after {}", humantime::format_duration(limit));
     };
     let status = status?;
-    ensure!(status.success(), "it ended with {status}");
+    ensure!(status.success(), Failure(status));
     Ok(())
 }
 

@@ -5,7 +5,7 @@ pub mod http;
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -71,6 +71,12 @@ pub fn survive_hangup() -> io::Result<()> {
 pub fn is_executable(path: &Path) -> bool {
     path.metadata()
         .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// A number that stays with a file or a folder when it is renamed. It leaves the device out, whose
+/// number differs between the hosts that share a disk, and may change at a reboot.
+pub fn identity(path: &Path) -> io::Result<u64> {
+    Ok(path.metadata()?.ino())
 }
 
 /// `path` with a suffix after its whole name.

@@ -40,7 +40,7 @@ pub fn view(store: &mut Store, after: u64) -> Result<Value> {
         "seq": seq,
         "now": platform::now(),
         "is_whole": is_whole,
-        "status": verbs::status(study, holder.as_ref()),
+        "status": verbs::status(study, holder.as_ref(), &store.undelivered()),
         "front": front.iter().map(|trial| trial.id).collect::<Value>(),
         "journal": news.iter().filter(|record| is_about_the_agent(record)).map(Record::view).collect::<Value>(),
     });
@@ -70,7 +70,7 @@ fn row(study: &Study, trial: &Trial) -> Value {
     };
     let mut row = trial.view();
     row["spans"] = trial.attempts.iter().filter_map(span).collect();
-    row["feasible"] = (!trial.outside && study.spec.constraints.hold(&trial.metrics)).into();
+    row["feasible"] = (!trial.is_outside() && study.spec.constraints.hold(&trial.metrics)).into();
     row
 }
 

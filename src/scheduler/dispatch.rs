@@ -8,55 +8,76 @@ use rand::RngExt;
 use super::{Contact, Effect, End, Engine, Order, Question, Scheduler};
 use crate::engine::Proposals;
 use crate::space::Partial;
-use crate::study::{Attempt, Draft, Ending, Event, Mode, Phase, Status, Study, Trial, TrialId};
+use crate::study::{
+    Attempt, Draft, Ending, Event, Job, Mode, Phase, Status, Study, Trial, TrialId,
+};
 
 const ENGINE_DEADLINE: Duration = Duration::from_secs(600);
 
 impl Scheduler {
-    /// Tells the oracle of each unfinished attempt, and then starts or aborts it as the study demands.
+    /// Tells the oracle of each unfinished attempt, and then starts or ends it as the study demands.
     pub(super) fn tend_attempts(&mut self, draft: &mut Draft) {
         self.cancel_out_of_bounds(draft);
         let unfinished = draft
             .attempts()
             .filter(|(_, attempt)| attempt.phase != Phase::Ended);
-        let jobs: Vec<_> = unfinished
-            .map(|(trial, attempt)| (draft.job(trial, attempt), attempt.clone()))
+        let jobs: Vec<Job> = unfinished
+            .map(|(trial, attempt)| draft.job(trial, attempt))
             .collect();
-        for (mut job, attempt) in jobs {
+        for job in jobs {
             if !self.contacts.contains_key(&job.attempt) {
-                self.contacts.insert(
-                    job.attempt.clone(),
-                    Contact {
-                        heard: self.now,
-                        ..Contact::default()
-                    },
-                );
+                let contact = Contact {
+                    heard: self.now,
+                    ..Contact::default()
+                };
+                self.contacts.insert(job.attempt.clone(), contact);
                 self.order(Order::Offer(job.clone()));
             }
-            let contact = self.contacts.get_mut(&job.attempt).expect("just inserted");
-            let is_unstarted = contact.is_ready || attempt.phase == Phase::Offered;
-            let is_ending = draft.mode == Mode::Stopped || self.broken.is_some();
-            if is_unwanted(&draft[job.trial], is_unstarted) || (is_unstarted && is_ending) {
-                if !std::mem::replace(&mut contact.is_aborted, true) {
-                    self.order(Order::Abort(job));
-                }
-            } else if contact.is_ready && !contact.is_aborted && draft.may_start() {
-                contact.is_ready = false;
-                if !std::mem::replace(&mut job.confirmed, true) {
-                    draft.record(Event::Confirmed {
-                        trial: job.trial,
-                        attempt: job.attempt.clone(),
-                    });
-                }
-                self.order(Order::Start(job));
-            }
+            let order = self.tend(draft, job);
+            self.effects.extend(order.map(Effect::Order));
         }
+    }
+
+    /// The order that an attempt is due, if any.
+    fn tend(&mut self, draft: &mut Draft, mut job: Job) -> Option<Order> {
+        let is_ending = draft.mode == Mode::Stopped || self.broken.is_some();
+        let contact = self.contacts.get_mut(&job.attempt)?;
+        let trial = &draft[job.trial];
+        let is_unstarted = contact.is_ready || !job.confirmed;
+        if contact.is_aborted {
+            return None;
+        }
+        if is_unwanted(trial, is_unstarted) || (is_unstarted && is_ending) {
+            contact.is_aborted = true;
+            return Some(Order::Abort(job));
+        }
+        // It may have left the queue since the last poll, and must then be left to finish. A pause
+        // keeps its place there, since it asks the study itself when its turn comes.
+        if contact.is_queued
+            && !contact.is_recalled
+            && (is_ending || !trial.is_open() || draft.objection(trial).is_some())
+        {
+            contact.is_recalled = true;
+            return Some(Order::Recall(job));
+        }
+        if !contact.is_ready || !draft.may_start() {
+            return None;
+        }
+        contact.is_ready = false;
+        if !job.confirmed {
+            job.confirmed = true;
+            draft.record(Event::Confirmed {
+                trial: job.trial,
+                attempt: job.attempt.clone(),
+            });
+        }
+        Some(Order::Start(job))
     }
 
     /// A trial that waited while the limits changed must not start outside them.
     fn cancel_out_of_bounds(&self, draft: &mut Draft) {
         let is_unstarted = |attempt: &Attempt| {
-            let is_waiting = |contact: &Contact| contact.is_ready || contact.is_queued;
+            let is_waiting = |contact: &Contact| contact.is_ready;
             attempt.phase != Phase::Running
                 || self.contacts.get(&attempt.id).is_some_and(is_waiting)
         };
@@ -243,9 +264,11 @@ impl Scheduler {
             .iter()
             .filter(|(_, slot)| slot.is_idle && !self.is_silent(slot.heard))
             .map(|(name, _)| name);
-        idle.filter(|name| !busy.contains(name) && !study.holds.contains_key(*name))
-            .cloned()
-            .collect()
+        idle.filter(|name| {
+            !busy.contains(name) && !study.holds.contains_key(*name) && self.suits(study, name)
+        })
+        .cloned()
+        .collect()
     }
 }
 

@@ -36,7 +36,7 @@ impl Scheduler {
         Some(
             listed
                 .map(|(name, _)| name)
-                .or(self.groups.get(slot))
+                .or(self.workers.get(slot).map(|known| &known.worker.group))
                 .map_or("", String::as_str),
         )
     }

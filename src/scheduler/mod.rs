@@ -13,6 +13,7 @@ mod reports;
 mod setup;
 #[cfg(test)]
 mod tests;
+mod workers;
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -21,9 +22,10 @@ use rand::{SeedableRng, rngs::ChaCha8Rng};
 
 pub use protocol::{
     Effect, End, Input, Order, Policy, Question, Report, Slots, Snapshot, Turn, TurnEnd, Wake,
+    Worker,
 };
 
-use crate::study::{AttemptId, Draft, Presence, Study};
+use crate::study::{AttemptId, Draft, Live, Presence, Study};
 
 const STALL: Duration = Duration::from_secs(10);
 
@@ -33,8 +35,8 @@ pub struct Scheduler {
     now: Duration,
     ids: ChaCha8Rng,
     slots: BTreeMap<String, Slot>,
-    /// The groups that workers have named.
-    groups: HashMap<String, String>,
+    /// What workers have said of themselves.
+    workers: BTreeMap<String, workers::Acquaintance>,
     /// The attempts that the oracle has been told of since this scheduler started.
     contacts: HashMap<AttemptId, Contact>,
     /// The questions that had no untried point for an answer.
@@ -44,6 +46,8 @@ pub struct Scheduler {
     /// The cause, once the set-up has failed.
     broken: Option<String>,
     is_linked: bool,
+    /// Why the broker or the cluster takes no work.
+    waiting_for: Option<String>,
     effects: Vec<Effect>,
 }
 
@@ -58,6 +62,9 @@ struct Contact {
     is_ready: bool,
     is_queued: bool,
     is_aborted: bool,
+    is_recalled: bool,
+    /// As it last reported it.
+    progress: Option<Box<crate::study::Progress>>,
 }
 
 enum Engine {
@@ -98,7 +105,8 @@ impl Scheduler {
             slots,
             contacts: HashMap::new(),
             engine: Engine::Free,
-            groups: HashMap::new(),
+            workers: BTreeMap::new(),
+            waiting_for: None,
             agent: Default::default(),
             is_linked: matches!(policy.slots, Slots::Fixed(_)),
             broken: None,
@@ -120,6 +128,7 @@ impl Scheduler {
                 Input::Answer(question, proposals) => answers.push((question, proposals)),
             }
         }
+        self.admit_workers(draft);
         self.notice_silence(draft);
         self.tend_attempts(draft);
         agent::reopen_if_stalled(draft);
@@ -131,27 +140,50 @@ impl Scheduler {
         std::mem::take(&mut self.effects)
     }
 
-    /// What only the running scheduler knows of each slot.
-    pub fn presence(&self, study: &Study) -> BTreeMap<String, Presence> {
-        let presence = |slot: &Slot| {
-            if self.is_silent(slot.heard) {
+    pub fn live(&self, study: &Study) -> Live {
+        let presence = |(name, slot): (&String, &Slot)| {
+            let presence = if self.is_turned_away(name) {
+                Presence::Unsuited
+            } else if self.is_silent(slot.heard) {
                 Presence::Silent
             } else {
                 Presence::Present
-            }
+            };
+            (name.clone(), presence)
         };
-        let mut all: BTreeMap<_, _> = self
-            .slots
-            .iter()
-            .map(|(name, slot)| (name.clone(), presence(slot)))
-            .collect();
+        let mut slots: BTreeMap<_, _> = self.slots.iter().map(presence).collect();
         let queued = study.live().filter(|(_, attempt)| {
             self.contacts
                 .get(&attempt.id)
                 .is_some_and(|contact| contact.is_queued)
         });
-        all.extend(queued.map(|(_, attempt)| (attempt.slot.clone(), Presence::Queued)));
-        all
+        slots.extend(queued.map(|(_, attempt)| (attempt.slot.clone(), Presence::Queued)));
+        Live {
+            slots,
+            waiting_for: self.waiting_for.clone(),
+        }
+    }
+
+    /// Whether an input only repeats what is known, so that it can wait for the next step.
+    pub fn is_routine(&self, input: &Input) -> bool {
+        match input {
+            Input::Report(Report::Introduced { slot, worker }) => self.knows(slot, worker),
+            Input::Report(Report::Idle { slot }) => self
+                .slots
+                .get(slot)
+                .is_some_and(|slot| slot.is_idle && !self.is_silent(slot.heard)),
+            Input::Report(Report::Running {
+                attempt,
+                queued,
+                progress,
+                ..
+            }) => self.contacts.get(attempt).is_some_and(|contact| {
+                contact.is_queued == *queued
+                    && contact.progress == *progress
+                    && !self.is_silent(contact.heard)
+            }),
+            _ => false,
+        }
     }
 
     fn is_silent(&self, heard: Duration) -> bool {

@@ -9,7 +9,16 @@ const MAX_RUNGS: usize = 64;
 
 pub(super) fn absorb(draft: &mut Draft, job: &Job, progress: Progress, is_running: bool) {
     let trial = job.trial;
-    let mut metrics = recheck_metrics(&progress.metrics).unwrap_or_default();
+    let checked = recheck_metrics(&progress.metrics);
+    let ignored = progress
+        .ignored
+        .or(checked.as_ref().err().map(ToString::to_string));
+    if let Some(cause) = ignored.filter(|_| !is_running) {
+        let note =
+            format!("some of what trial {trial} reported on its way was left out: {cause:.400}");
+        draft.record(Event::Noted { note });
+    }
+    let mut metrics = checked.unwrap_or_default();
     if draft[trial].is_open() {
         metrics.retain(|name, value| draft[trial].metrics.get(name) != Some(value));
     } else {

@@ -38,6 +38,8 @@ pub enum Order {
     Offer(Job),
     /// Start it, unless it has ever been started.
     Start(Job),
+    /// Take it back from a cluster's queue, unless it has started after all.
+    Recall(Job),
     Abort(Job),
     /// Its outcome is in the study.
     Stored(Job),
@@ -45,7 +47,11 @@ pub enum Order {
 
 impl Order {
     pub fn job(&self) -> &Job {
-        let (Self::Offer(job) | Self::Start(job) | Self::Abort(job) | Self::Stored(job)) = self;
+        let (Self::Offer(job)
+        | Self::Start(job)
+        | Self::Recall(job)
+        | Self::Abort(job)
+        | Self::Stored(job)) = self;
         job
     }
 }
@@ -55,10 +61,10 @@ pub enum Report {
     Idle {
         slot: String,
     },
-    /// A worker says which group it belongs to.
-    Grouped {
+    /// A worker says what it is, before each of its other reports.
+    Introduced {
         slot: String,
-        group: String,
+        worker: Worker,
     },
     Left {
         slot: String,
@@ -81,10 +87,20 @@ pub enum Report {
     /// Whether workers can be heard at all. While they cannot, none counts as silent.
     Linked,
     Unlinked(String),
+    /// Why the oracle's jobs cannot be queued at present, or `None` once they can.
+    Waiting(Option<String>),
     /// Something for the log that concerns no attempt.
     Note(String),
     /// The oracle cannot go on, and says why.
     Broken(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Worker {
+    /// The instruments that it shares settings with.
+    pub group: String,
+    /// Its simulator's name, unless it is real.
+    pub simulator: Option<String>,
 }
 
 impl Report {

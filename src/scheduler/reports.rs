@@ -15,23 +15,8 @@ const FAILURE_STREAK: usize = 8;
 impl Scheduler {
     pub(super) fn hear(&mut self, draft: &mut Draft, report: Report) {
         match report {
-            Report::Idle { slot } => {
-                // It has not got the offer, if there is one. Offering again is harmless.
-                let offered = draft
-                    .live()
-                    .filter(|(_, attempt)| attempt.slot == slot && attempt.phase == Phase::Offered);
-                offered.for_each(|(trial, attempt)| {
-                    self.order(Order::Offer(draft.job(trial, attempt)))
-                });
-                self.slots.insert(
-                    slot,
-                    Slot {
-                        heard: self.now,
-                        is_idle: true,
-                    },
-                );
-            }
-            Report::Grouped { slot, group } => drop(self.groups.insert(slot, group)),
+            Report::Idle { slot } => self.hear_idle(draft, slot),
+            Report::Introduced { slot, worker } => self.meet(slot, worker),
             Report::Left { slot } => drop(self.slots.remove(&slot)),
             Report::Ready { trial, attempt } => self.sign_of_life(
                 draft,
@@ -54,6 +39,7 @@ impl Scheduler {
                     &attempt,
                     Contact {
                         is_queued: queued,
+                        progress: progress.clone(),
                         ..Contact::default()
                     },
                 );
@@ -78,19 +64,53 @@ impl Scheduler {
             Report::Linked => {
                 self.forgive_silence(self.now);
                 self.is_linked = true;
+                self.waiting_for = None;
             }
             Report::Unlinked(note) => {
                 self.is_linked = false;
                 self.slots
                     .values_mut()
                     .for_each(|slot| slot.is_idle = false);
-                draft.record(Event::Noted { note });
+                self.wait_for(draft, Some(note));
             }
+            Report::Waiting(cause) => self.wait_for(draft, cause),
             Report::Note(note) => draft.record(Event::Noted { note }),
             Report::Broken(cause) => self
                 .effects
                 .push(super::Effect::Finish(super::End::Broken(cause))),
         }
+    }
+
+    fn hear_idle(&mut self, draft: &mut Draft, slot: String) {
+        let offered = draft
+            .live()
+            .filter(|(_, attempt)| attempt.slot == slot && attempt.phase == Phase::Offered);
+        let jobs: Vec<Job> = offered
+            .map(|(trial, attempt)| draft.job(trial, attempt))
+            .collect();
+        for job in jobs {
+            if self.suits(draft, &slot) {
+                // It has not got the offer. Offering again is harmless.
+                self.order(Order::Offer(job));
+            } else {
+                // Another kind of worker has taken the name.
+                self.end(draft, &job, Ending::Withdrawn.into());
+            }
+        }
+        self.slots.insert(
+            slot,
+            Slot {
+                heard: self.now,
+                is_idle: true,
+            },
+        );
+    }
+
+    fn wait_for(&mut self, draft: &mut Draft, cause: Option<String>) {
+        if let Some(note) = cause.clone() {
+            draft.record(Event::Noted { note });
+        }
+        self.waiting_for = cause;
     }
 
     /// The job that a report is about, whose slot is thereby known to be alive and busy.

@@ -11,6 +11,14 @@ impl Scheduler {
     /// Whether new experiments may start. Under suspicion the running ones get to finish, since
     /// one success clears it.
     pub(super) fn is_setup_sound(&mut self, draft: &mut Draft) -> bool {
+        // Real results may have been entered since the file was applied, and before the first offer.
+        let simulator = draft
+            .file
+            .as_ref()
+            .and_then(|file| file.oracle.simulator.as_deref());
+        if let Some(Err(error)) = simulator.map(|simulator| draft.check_origin(Some(simulator))) {
+            self.broken = Some(error.to_string());
+        }
         let needed = draft
             .spec
             .budget

@@ -25,7 +25,7 @@ impl Lab {
     fn obey(&mut self, order: Order, seed: u64, now: u64) -> Option<Report> {
         let job = order.job().clone();
         match order {
-            Order::Stored(_) => return None,
+            Order::Stored(_) | Order::Recall(_) => return None,
             _ if self.jobs.contains_key(&job.attempt) => {}
             Order::Offer(_) => {
                 let is_new = self.offered.insert(job.attempt.clone());

@@ -66,7 +66,12 @@ impl Service {
             },
             Action::Status => {
                 let holder = store.holder()?;
-                Ok(Reply::new(verbs::status(store.read()?, holder.as_ref())))
+                let undelivered = store.undelivered();
+                Ok(Reply::new(verbs::status(
+                    store.read()?,
+                    holder.as_ref(),
+                    &undelivered,
+                )))
             }
             Action::Events => {
                 let records = store.records(

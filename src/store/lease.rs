@@ -3,7 +3,6 @@
 //! On its own host a holder is alive while it holds a file lock, so a dead one gives way at once.
 //! From another host only its heartbeat tells, so every write checks that the lease is still its own.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,7 +10,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::Store;
 use crate::platform;
-use crate::study::{Holder, Presence};
+use crate::study::{Holder, Live};
 
 const HEARTBEAT_MILLIS: u64 = 10_000;
 const EXPIRY_MILLIS: u64 = 60_000;
@@ -77,7 +76,7 @@ impl Store {
             pid,
             token,
             heartbeat: platform::now(),
-            slots: BTreeMap::new(),
+            live: Live::default(),
         };
         write(&transaction, &holder)?;
         transaction.commit()?;
@@ -88,10 +87,10 @@ impl Store {
         Ok(())
     }
 
-    /// Writes a heartbeat if one is due or the slots have changed.
-    pub fn renew_lease(&mut self, slots: BTreeMap<String, Presence>) -> Result<()> {
+    /// Writes a heartbeat if one is due or what is live has changed.
+    pub fn renew_lease(&mut self, live: Live) -> Result<()> {
         let is_due = |lease: &&mut Lease| {
-            lease.holder.slots != slots
+            lease.holder.live != live
                 || platform::now().abs_diff(lease.holder.heartbeat) > HEARTBEAT_MILLIS
         };
         let Some(lease) = self.lease.as_mut().filter(is_due) else {
@@ -101,7 +100,8 @@ impl Store {
             .connection
             .transaction_with_behavior(TransactionBehavior::Immediate)?;
         lease.check(&transaction)?;
-        (lease.holder.heartbeat, lease.holder.slots) = (platform::now(), slots);
+        lease.holder.heartbeat = platform::now();
+        lease.holder.live = live;
         write(&transaction, &lease.holder)?;
         Ok(transaction.commit()?)
     }

@@ -4,6 +4,7 @@ mod conversation;
 mod file;
 mod format_1;
 mod lease;
+mod peek;
 
 use std::path::{Path, PathBuf};
 
@@ -12,9 +13,10 @@ use rusqlite::{Connection, TransactionBehavior, params};
 
 pub use file::FORMAT;
 pub use lease::Lease;
+pub use peek::peek;
 
 use crate::platform;
-use crate::study::{Draft, Event, Record, Spec, Study};
+use crate::study::{Draft, Event, Record, Spec, Study, Undelivered};
 
 pub struct Store {
     connection: Connection,
@@ -71,6 +73,18 @@ impl Store {
         self.path
             .as_ref()
             .map(|path| platform::suffixed(path, suffix))
+    }
+
+    /// Where `run` lists the alerts that it could not deliver.
+    pub fn outbox(&self) -> Option<PathBuf> {
+        self.beside(".run/undelivered.json")
+    }
+
+    pub fn undelivered(&self) -> Vec<Undelivered> {
+        let listed = self.outbox().and_then(|path| std::fs::read(path).ok());
+        listed
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default()
     }
 
     /// The study, with what other processes have written.

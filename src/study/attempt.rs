@@ -41,6 +41,10 @@ impl Attempt {
         matches!(self.phase, Phase::Offered | Phase::Running)
     }
 
+    pub fn is_silent(&self) -> bool {
+        self.phase == Phase::Silent
+    }
+
     pub fn holds_slot(&self) -> bool {
         self.is_live() && !self.released
     }
@@ -68,6 +72,12 @@ pub struct Job {
     pub config: Written,
     /// Its start was allowed before, so an oracle that has no trace of it must not run it.
     pub confirmed: bool,
+    /// The metric whose intermediate values matter.
+    #[serde(default)]
+    pub objective: Option<String>,
+    /// The simulator that is to run it, in a dry run.
+    #[serde(default)]
+    pub simulator: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,7 +91,11 @@ pub struct Outcome {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unclean: Option<String>,
     /// Metrics that a job printed although it did not end well.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "salvaged",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub salvaged: Option<Metrics>,
     /// What it said on the way. The study keeps this in events of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -92,6 +106,7 @@ pub struct Outcome {
 #[serde(tag = "ending", rename_all = "snake_case")]
 pub enum Ending {
     Measured {
+        #[serde(deserialize_with = "measured")]
         metrics: Metrics,
     },
     /// The experiment failed, which teaches where experiments fail.
@@ -121,6 +136,22 @@ pub enum Ending {
     Aborted,
     /// It never started, and now never will.
     Withdrawn,
+}
+
+/// Reads metrics from another program, to which `null` is one that was not measured.
+pub(super) fn measured<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Metrics, D::Error> {
+    let written = indexmap::IndexMap::<String, Option<f64>>::deserialize(source)?;
+    Ok(written
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect())
+}
+
+#[derive(Deserialize)]
+pub(super) struct Measured(#[serde(deserialize_with = "measured")] pub Metrics);
+
+fn salvaged<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Option<Metrics>, D::Error> {
+    Ok(Option::<Measured>::deserialize(source)?.map(|metrics| metrics.0))
 }
 
 impl From<Ending> for Outcome {

@@ -27,6 +27,10 @@ pub enum Event {
     ModeSet {
         mode: Mode,
     },
+    /// The study is a dry run: all its results come from this simulator.
+    Simulated {
+        simulator: String,
+    },
     /// The hyperparameters that the next fit starts from.
     Fitted {
         fits: Fits,

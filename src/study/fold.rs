@@ -2,7 +2,7 @@
 
 use super::{
     Amendment, Attempt, AttemptId, Ending, Event, Filed, Import, Instruction, Memo, Mode, Opening,
-    Outcome, Patch, Phase, Source, Spec, Status, Study, Timestamp, Trial, TrialId,
+    Outcome, Patch, Phase, Source, Spec, Standing, Status, Study, Timestamp, Trial, TrialId,
 };
 use crate::engine::{Fits, Metrics};
 use crate::space::{Space, Written};
@@ -32,6 +32,7 @@ impl Study {
             streaks: Default::default(),
             setup_start: 0,
             file: None,
+            simulator: None,
             past_objectives: Vec::new(),
             fits: Fits::default(),
             domain: Memo::default(),
@@ -45,6 +46,7 @@ impl Study {
             Event::Edited { edit, .. } => self.edit(*edit),
             Event::FileApplied { file } => self.remember(*file),
             Event::ModeSet { mode } => self.mode = mode,
+            Event::Simulated { simulator } => self.simulator = Some(simulator),
             Event::Fitted { fits } => self.fits = fits,
             Event::Noted { .. } => {}
 
@@ -103,6 +105,13 @@ impl Study {
                 self.trial_mut(trial)?
                     .attempts
                     .push(Attempt::offered(attempt, slot, round));
+                // A campaign file that names a simulator says so with its first offer.
+                if self.simulator.is_none() {
+                    self.simulator = self
+                        .file
+                        .as_ref()
+                        .and_then(|file| file.oracle.simulator.clone());
+                }
             }
             Event::Confirmed { trial, attempt } => {
                 let attempt = self.attempt_mut(trial, &attempt)?;
@@ -189,9 +198,9 @@ impl Study {
         self.spec.apply(patch);
         self.revision += 1;
         if moves_the_edge && !self.trials.is_empty() {
-            let domain = self.domain().clone();
+            let domain = self.shared_domain().clone();
             for trial in &mut self.trials {
-                trial.outside = domain.is_outside(&trial.config);
+                trial.standing = Standing::Under(domain.clone(), Memo::default());
             }
         }
     }
@@ -236,7 +245,9 @@ impl Study {
         let as_written = self.spec.space.restored_part(&import.as_written);
         let trial = self.trial_mut(import.trial)?;
         trial.as_written = as_written;
-        trial.outside = import.outside;
+        trial.standing = Standing::Logged {
+            is_outside: import.outside,
+        };
         let status = if import.has_failed {
             Status::Failed
         } else {

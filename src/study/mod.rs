@@ -10,6 +10,7 @@ mod fold;
 mod imputation;
 mod lifecycle;
 mod memo;
+mod origin;
 mod progress;
 mod setup;
 mod slots;
@@ -20,6 +21,7 @@ mod tests;
 mod trial;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -34,9 +36,10 @@ pub use lifecycle::{Arrival, MAX_METRICS, check_metrics, recheck_metrics};
 use memo::Memo;
 pub use progress::{EarlyStopping, Progress};
 pub use setup::{Patch, Shared, Spec};
-pub use slots::{Holder, Presence, SlotState, SlotView};
+pub use slots::{Holder, Live, Presence, Scene, SlotState, SlotView, Undelivered};
 pub use spec::{MAX_BUDGET, check_beta, check_budget};
 pub use steering::{Charter, Instruction, Role, Steering, Usage};
+use trial::Standing;
 pub use trial::{Amendment, Opening, Source, Status, Trial, TrialId};
 
 use crate::engine::{Fits, pareto};
@@ -68,10 +71,12 @@ pub struct Study {
     pub setup_start: usize,
     /// The campaign file as it was last applied.
     pub file: Option<Filed>,
+    /// The simulator that its results come from, once it is a dry run.
+    pub simulator: Option<String>,
     /// Every metric that has been an objective.
     pub past_objectives: Vec<String>,
     fits: Fits,
-    domain: Memo<Domain>,
+    domain: Memo<Arc<Domain>>,
     /// Counts the events, other than new trials, that can make a proposal invalid.
     revision: u64,
 }
@@ -109,7 +114,11 @@ impl std::ops::Index<TrialId> for Study {
 
 impl Study {
     pub fn domain(&self) -> &Domain {
-        self.domain.get(|| Domain::of_stored(&self.spec))
+        self.shared_domain()
+    }
+
+    fn shared_domain(&self) -> &Arc<Domain> {
+        self.domain.get(|| Domain::of_stored(&self.spec).into())
     }
 
     /// Why labloop itself must not start a trial, if it must not.
@@ -176,7 +185,22 @@ impl Study {
             slot: attempt.slot.clone(),
             config: trial.config.written(),
             confirmed: attempt.confirmed_at.is_some(),
+            objective: Some(self.spec.objectives.leading().0.clone()),
+            simulator: self.simulator.clone(),
         }
+    }
+
+    /// Whether the oracle, as it is set up now, has ever run an experiment to its end.
+    pub fn setup_has_run(&self) -> bool {
+        let attempts = self.trials[self.setup_start..]
+            .iter()
+            .flat_map(|trial| &trial.attempts);
+        attempts.filter_map(Attempt::ending).any(|ending| {
+            matches!(
+                ending,
+                Ending::Measured { .. } | Ending::Failed { .. } | Ending::Exceeded { .. }
+            )
+        })
     }
 
     pub fn spent(&self) -> u64 {
@@ -192,21 +216,31 @@ impl Study {
             .map_or(u64::MAX, |budget| budget.saturating_sub(self.spent()))
     }
 
-    /// The observed trials within the space that meet every constraint, with their losses.
+    /// The observed trials that meet every constraint, with their losses.
+    fn successes(&self) -> impl Iterator<Item = (&Trial, Vec<f64>)> {
+        let observed = self.with_status(Status::Observed);
+        let successes = observed.filter(|trial| self.spec.constraints.hold(&trial.metrics));
+        successes.filter_map(|trial| Some((trial, self.spec.objectives.losses(&trial.metrics)?)))
+    }
+
+    /// Those of them that lie within the space.
     pub fn feasible(&self) -> impl Iterator<Item = (&Trial, Vec<f64>)> {
-        let feasible = self
-            .with_status(Status::Observed)
-            .filter(|trial| !trial.outside && self.spec.constraints.hold(&trial.metrics));
-        feasible.filter_map(|trial| Some((trial, self.spec.objectives.losses(&trial.metrics)?)))
+        self.successes().filter(|(trial, _)| !trial.is_outside())
     }
 
     /// The feasible trial with the best first objective; the oldest of equals.
     pub fn best(&self, within: Option<&Region>) -> Option<&Trial> {
-        let inside = |trial: &Trial| within.is_none_or(|region| region.admits(&trial.config));
-        let ranked = self.feasible().filter(|(trial, _)| inside(trial));
-        ranked
-            .min_by(|a, b| a.1[0].total_cmp(&b.1[0]))
-            .map(|(trial, _)| trial)
+        let mut best: Option<(&Trial, f64)> = None;
+        for (trial, losses) in self.successes() {
+            // The limits come last, since they can be a thousand rules.
+            if best.is_none_or(|(_, least)| losses[0] < least)
+                && !trial.is_outside()
+                && within.is_none_or(|region| region.admits(&trial.config))
+            {
+                best = Some((trial, losses[0]));
+            }
+        }
+        best.map(|(trial, _)| trial)
     }
 
     /// The feasible trials that no other beats on every objective, best first objective first.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Phase, Study, Timestamp, TrialId};
+use super::{Phase, Record, Study, Timestamp, TrialId};
 
 /// The `run` that holds a study's lease.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,7 +13,36 @@ pub struct Holder {
     pub pid: u32,
     pub token: u32,
     pub heartbeat: Timestamp,
+    #[serde(flatten)]
+    pub live: Live,
+}
+
+/// What only a running scheduler knows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Live {
     pub slots: BTreeMap<String, Presence>,
+    /// Why the broker or the cluster takes no work at present.
+    #[serde(default)]
+    pub waiting_for: Option<String>,
+}
+
+/// A running campaign at one moment, for those who follow it.
+pub struct Scene<'a> {
+    pub study: &'a Study,
+    pub slots: &'a [SlotView],
+    pub waiting_for: Option<&'a String>,
+    /// The events since the last scene, whichever process wrote them.
+    pub news: &'a [Record],
+}
+
+/// An alert that a hook has not taken yet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Undelivered {
+    pub event: String,
+    pub text: String,
+    pub hook: String,
+    /// Why that hook last failed.
+    pub cause: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +52,8 @@ pub enum Presence {
     /// Its job waits in a cluster's queue.
     Queued,
     Silent,
+    /// A simulator where the results are real, or the reverse.
+    Unsuited,
 }
 
 crate::named!(SlotState as "state" {
@@ -31,6 +62,7 @@ crate::named!(SlotState as "state" {
     Busy = "busy",
     Silent = "silent",
     Held = "held",
+    Unused = "unused",
 });
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -61,6 +93,7 @@ impl Study {
             let is_live = job.is_some_and(|(_, attempt)| attempt.is_live());
             let state = match presence.get(name) {
                 _ if hold.is_some_and(|hold| hold.until.is_none()) => SlotState::Held,
+                Some(Presence::Unsuited) => SlotState::Unused,
                 Some(Presence::Silent) => SlotState::Silent,
                 None if job.is_some() && !is_live => SlotState::Silent,
                 _ if hold.is_some() => SlotState::Held,
@@ -75,7 +108,12 @@ impl Study {
                 name: name.clone(),
                 state,
                 trial_id,
-                reason: hold.map(|hold| hold.reason.clone()),
+                reason: match state {
+                    SlotState::Unused => {
+                        Some("a study never mixes simulated results with others".into())
+                    }
+                    _ => hold.map(|hold| hold.reason.clone()),
+                },
             }
         };
         names.into_iter().map(view).collect()

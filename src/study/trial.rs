@@ -1,9 +1,11 @@
 //! One experiment, from the choice of its settings to its result.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Attempt, Ending, Memo, Timestamp, rfc3339};
+use super::{Attempt, Domain, Ending, Memo, Timestamp, rfc3339};
 use crate::engine::{Expectation, Metrics};
 use crate::space::{Config, Partial, Space, Written};
 
@@ -78,8 +80,7 @@ pub struct Trial {
     pub amendments: Vec<Amendment>,
     /// The first objective at each step where trials are compared.
     pub rungs: Vec<(f64, f64)>,
-    /// It lies outside the space or its rules, as they are now.
-    pub outside: bool,
+    pub(super) standing: Standing,
     /// Its result came after it was closed or doubted.
     pub late: bool,
     /// Results that came after it was closed, and were not adopted.
@@ -91,6 +92,23 @@ pub struct Trial {
     pub closed_at: Option<Timestamp>,
     /// See [`Study::objection`](super::Study::objection).
     pub(super) objection: Memo<Option<String>>,
+}
+
+/// How it is known whether a trial lies outside.
+#[derive(Clone, Debug)]
+pub(super) enum Standing {
+    Logged {
+        is_outside: bool,
+    },
+    /// The limits have changed since. Testing every trial at once would slow each verb's start.
+    Under(Arc<Domain>, Memo<bool>),
+}
+
+/// It follows from the trial's config and the study's spec, which are compared themselves.
+impl PartialEq for Standing {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -129,12 +147,20 @@ impl Trial {
             objection: Memo::default(),
             amendments: Vec::new(),
             rungs: Vec::new(),
-            outside: false,
+            standing: Standing::Logged { is_outside: false },
             late: false,
             kept_aside: Vec::new(),
             void: false,
             attempts: Vec::new(),
             closed_at: None,
+        }
+    }
+
+    /// Whether it lies outside the space or its rules, as they are now.
+    pub fn is_outside(&self) -> bool {
+        match &self.standing {
+            Standing::Logged { is_outside } => *is_outside,
+            Standing::Under(domain, memo) => *memo.get(|| domain.is_outside(&self.config)),
         }
     }
 
@@ -192,7 +218,7 @@ impl Trial {
             ("late", self.late),
             ("conflict", !self.kept_aside.is_empty()),
             ("amended", !self.amendments.is_empty()),
-            ("outside_space", self.outside),
+            ("outside_space", self.is_outside()),
         ];
         let flags: Vec<&str> = flags
             .into_iter()

@@ -152,7 +152,11 @@ pub static CATALOGUE: &[Verb] = &[
         group: "Propose and evaluate",
         summary: "Open a trial that you are running, or with its metrics record a finished one",
         flags: &[
-            required("config", Object, "A value for every parameter whose `when` holds"),
+            required(
+                "config",
+                Object,
+                "A value for every parameter whose `when` holds",
+            ),
             Flag {
                 required: false,
                 ..METRICS

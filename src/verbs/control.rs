@@ -5,9 +5,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Actor, Reply, Request, merged, steering};
 use crate::space::listed;
-use crate::study::{Draft, Event, Holder, Mode, Status, Study, Trial, rfc3339};
+use crate::study::{Draft, Event, Holder, Mode, Status, Study, Trial, Undelivered, rfc3339};
 
-pub fn status(study: &Study, holder: Option<&Holder>) -> Value {
+pub fn status(study: &Study, holder: Option<&Holder>, undelivered: &[Undelivered]) -> Value {
     let count = |&status: &Status| {
         (
             status.name().to_string(),
@@ -23,7 +23,10 @@ pub fn status(study: &Study, holder: Option<&Holder>) -> Value {
         "spent": study.spent(),
         "remaining": study.spec.budget.map(|_| study.budget_left()),
         "best": study.best(None).filter(|_| study.spec.objectives.len() == 1).map(Trial::view),
-        "slots": study.slots(holder.map_or(&Default::default(), |holder| &holder.slots)),
+        "slots": study.slots(holder.map_or(&Default::default(), |holder| &holder.live.slots)),
+        "waiting_for": holder.and_then(|holder| holder.live.waiting_for.as_ref()),
+        "undelivered_alerts": undelivered,
+        "simulator": study.simulator,
         "lease": holder.map(|holder| json!({"host": holder.host, "pid": holder.pid, "heartbeat": rfc3339(holder.heartbeat)})),
     });
     merged(

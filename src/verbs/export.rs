@@ -9,6 +9,8 @@ use crate::study::Study;
 
 /// The prefix of a column with what was reached.
 pub const ACHIEVED: &str = "achieved_";
+/// The column by which the export of a dry run is known.
+pub const SIMULATOR: &str = "labloop_simulator";
 const DETAILS: [&str; 8] = [
     "source",
     "reason",
@@ -65,6 +67,12 @@ pub fn export(study: &Study, _: &Request) -> Result<Reply> {
             .map(|name| (name.clone(), "metrics", Some(name))),
     );
     columns.extend(DETAILS.map(|field| (field.into(), field, None)));
+    columns.extend(
+        study
+            .simulator
+            .iter()
+            .map(|_| (SIMULATOR.into(), SIMULATOR, None)),
+    );
     let is_users = |name: &String| columns.iter().any(|column| column.2 == Some(name));
     let headers = columns.iter().map(|(header, _, name)| {
         if name.is_none() && is_users(header) {
@@ -79,7 +87,8 @@ pub fn export(study: &Study, _: &Request) -> Result<Reply> {
         .quote_style(csv::QuoteStyle::NonNumeric)
         .from_writer("\u{FEFF}".as_bytes().to_vec());
     writer.write_record(headers)?;
-    for view in study.trials.iter().map(|trial| trial.view()) {
+    for mut view in study.trials.iter().map(|trial| trial.view()) {
+        view[SIMULATOR] = json!(study.simulator);
         writer.write_record(
             columns.iter().map(|&(_, field, name)| {
                 cell(name.map_or(&view[field], |name| &view[field][name]))

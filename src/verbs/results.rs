@@ -115,6 +115,7 @@ fn metrics(
     let Some(written) = request.get("metrics")? else {
         return Ok(None);
     };
+    study.check_origin(None)?;
     let metrics = check_metrics(&written).map_err(|error| {
         anyhow::anyhow!("--metrics: {error}; leave out what was not measured, or use `fail`")
     })?;

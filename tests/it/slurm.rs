@@ -92,8 +92,11 @@ fn queue_time_is_not_run_time_and_a_restart_submits_nothing_twice() {
     lab.await_status("/spent", 1);
     std::thread::sleep(std::time::Duration::from_secs(3));
     assert_eq!(queued().len(), 1);
-    SLURM.call(&["scontrol", "update", "job", &queued()[0], "Partition=main"]);
-    lab.get("stop");
+    let job = queued().remove(0);
+
+    lab.get("resume");
+    SLURM.call(&["scontrol", "update", "job", &job, "Partition=main"]);
+
     assert_eq!(
         (&run.succeed()["observed"], lab.runs()),
         (&json!(1), vec![1])

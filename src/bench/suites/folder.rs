@@ -71,6 +71,8 @@ fn task(file: &Path, seed: u64) -> Result<Task> {
             slot: "1".into(),
             config: config.clone(),
             confirmed: false,
+            objective: None,
+            simulator: None,
         };
         oracle.obey(Order::Offer(job.clone()))?;
         let outcome = loop {

@@ -14,6 +14,9 @@ use crate::campaign::Label;
 
 const URL_VARIABLE: &str = "LABLOOP_AMQP_URL";
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
+pub(super) const ALARM: &str =
+    "it has a disk or memory alarm, and blocks all publishers; free some space there";
+const ALARM_PATIENCE: Duration = Duration::from_millis(500);
 const REJECTED_KEPT: i32 = 1000;
 
 #[derive(Clone)]
@@ -131,6 +134,19 @@ pub(super) async fn declare(
         .consumer_count())
 }
 
+/// Takes the lock on an inbox, for as long as the connection lasts. A quorum queue would let a
+/// second consumer in, but an exclusive queue is never of that type.
+pub(super) async fn lock(channel: &Channel, lock: &str) -> lapin::Result<()> {
+    let options = QueueDeclareOptions {
+        exclusive: true,
+        ..Default::default()
+    };
+    channel
+        .queue_declare(lock.into(), options, FieldTable::default())
+        .await
+        .map(drop)
+}
+
 /// The workers that are heard within `patience`, or `None` if a campaign is listening to them.
 pub fn survey(
     broker: &Broker,
@@ -143,7 +159,23 @@ pub fn survey(
         if declare(&channel, &queues.status(), FieldTable::default()).await? > 0 {
             return Ok(None);
         }
-        let (mut workers, began) = (BTreeSet::new(), tokio::time::Instant::now());
+        // A broker tells of an alarm only those who publish. No queue has this name.
+        let nowhere = queues.lock("nobody").into();
+        channel
+            .basic_publish(
+                "".into(),
+                nowhere,
+                Default::default(),
+                &[],
+                Default::default(),
+            )
+            .await?;
+        tokio::time::sleep(ALARM_PATIENCE).await;
+        if connection.status().blocked() {
+            return Err(Trouble::Refused(ALARM.into()));
+        }
+        let mut workers = BTreeSet::new();
+        let began = tokio::time::Instant::now();
         while began.elapsed() < patience {
             let Some(message) = channel
                 .basic_get(queues.status().into(), BasicGetOptions { no_ack: true })
@@ -169,6 +201,7 @@ pub fn survey(
         Ok(Some(workers))
     };
     crate::platform::runtime()?.block_on(listen).map_err(|trouble| match trouble {
+        Trouble::Refused(cause) if cause == ALARM => anyhow!("{broker} takes no messages: {ALARM}"),
         Trouble::Refused(cause) => broker.refusal(&cause),
         Trouble::Down(cause) => {
             anyhow!("{broker} cannot be reached ({cause}); start it, or check the host and port of {URL_VARIABLE}")

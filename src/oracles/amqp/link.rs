@@ -1,22 +1,27 @@
 //! Keeps a peer connected to the broker for as long as it takes, and carries its messages.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use futures_util::stream::{FuturesUnordered, StreamExt, select_all};
+use futures_util::stream::{FuturesUnordered, LocalBoxStream, StreamExt, select_all};
 use lapin::options::{BasicConsumeOptions, BasicPublishOptions};
 use lapin::types::FieldTable;
-use lapin::{BasicProperties, Channel, Confirmation, PublisherConfirm};
+use lapin::{BasicProperties, Channel, Confirmation, Connection, PublisherConfirm};
 use tokio::sync::{mpsc::UnboundedReceiver, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 
-use super::broker::{Broker, Trouble, declare};
+use super::broker::{ALARM, Broker, Trouble, declare, lock};
 use super::wire::Queues;
 
 /// How long a predecessor's connection may linger before its queue counts as taken.
 const TAKEOVER_PATIENCE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const PREFETCH: u16 = 512;
+/// How often the connection is asked whether the broker has blocked it.
+const ALARM_GLANCE: Duration = Duration::from_millis(100);
+/// How long the last messages, and then the goodbye, may take.
+const CLOSING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub enum Action {
     /// Without a lifetime, the message is persistent.
@@ -26,6 +31,8 @@ pub enum Action {
         lifetime: Option<Duration>,
     },
     Ack(u64),
+    /// A message to nobody. A broker tells of an alarm only those who publish.
+    Probe,
 }
 
 pub struct Delivery {
@@ -37,7 +44,10 @@ pub struct Delivery {
 pub enum Happening<Local> {
     /// A new connection, on which no earlier delivery can be acknowledged.
     Linked,
+    /// The connection is gone, or the broker takes no messages over it.
     Unlinked(String),
+    /// It takes them again, on the same connection.
+    Unblocked,
     Delivered(Delivery),
     /// These wait while there is no link.
     Local(Local),
@@ -55,7 +65,7 @@ pub trait Peer {
 pub struct Link {
     pub broker: Broker,
     pub queues: Queues,
-    /// Consumed exclusively, which keeps a second process from taking this one's place.
+    /// The first is locked, which keeps a second process from taking this one's place.
     pub inboxes: Vec<String>,
     /// The error for that second process.
     pub taken: String,
@@ -142,27 +152,37 @@ impl Link {
             connected = self.broker.connect(&self.queues) => connected.map_err(Break::Trouble)?,
             _ = &mut *close => return Ok(()),
         };
-        let ended = self.converse(&channel, peer, locals, close, sessions).await;
+        let mut alarm = Alarm {
+            connection: &connection,
+            broker: &self.broker,
+            is_on: false,
+        };
+        let ended = match self.consume(&channel).await {
+            Ok(deliveries) => {
+                *sessions += 1;
+                self.converse(&channel, deliveries, &mut alarm, peer, locals, close)
+                    .await
+            }
+            Err(error) => Err(error),
+        };
         tokio::select! {
             _ = connection.close(200, "bye".into()) => {}
-            () = sleep(Duration::from_secs(2)) => {}
+            () = sleep(CLOSING_PATIENCE) => {}
         }
         ended
     }
 
-    async fn converse<P: Peer>(
-        &self,
-        channel: &Channel,
-        peer: &mut P,
-        locals: &mut UnboundedReceiver<P::Local>,
-        close: &mut oneshot::Receiver<()>,
-        sessions: &mut u64,
-    ) -> Result<(), Break> {
+    /// The deliveries of all inboxes. `None` is a consumer that has ended, as when its queue is deleted.
+    async fn consume(&self, channel: &Channel) -> Result<Deliveries<'_>, Break> {
         channel.confirm_select(Default::default()).await?;
         channel.basic_qos(PREFETCH, Default::default()).await?;
+        lock(channel, &self.queues.lock(&self.inboxes[0])).await?;
         let mut consumers = Vec::new();
         for queue in &self.inboxes {
-            declare(channel, queue, FieldTable::default()).await?;
+            // A peer that takes no lock still shows as a consumer.
+            if declare(channel, queue, FieldTable::default()).await? > 0 {
+                return Err(Break::Trouble(Trouble::Taken));
+            }
             let options = BasicConsumeOptions {
                 exclusive: true,
                 ..Default::default()
@@ -175,37 +195,54 @@ impl Link {
                     FieldTable::default(),
                 )
                 .await?;
-            // A consumer that ends, as when its queue is deleted, ends the session.
+            let named = move |delivery: lapin::Result<lapin::message::Delivery>| {
+                Some(delivery.map(|delivery| Delivery {
+                    queue: queue.clone(),
+                    tag: delivery.delivery_tag,
+                    body: delivery.data,
+                }))
+            };
             consumers.push(
                 consumer
-                    .map(move |delivery| Some((queue, delivery)))
+                    .map(named)
                     .chain(futures_util::stream::iter([None])),
             );
         }
-        *sessions += 1;
-        let (mut deliveries, mut confirms, mut ticks) = (
-            select_all(consumers),
-            FuturesUnordered::new(),
-            interval(self.tick),
-        );
+        Ok(select_all(consumers).boxed_local())
+    }
+
+    async fn converse<P: Peer>(
+        &self,
+        channel: &Channel,
+        mut deliveries: Deliveries<'_>,
+        alarm: &mut Alarm<'_>,
+        peer: &mut P,
+        locals: &mut UnboundedReceiver<P::Local>,
+        close: &mut oneshot::Receiver<()>,
+    ) -> Result<(), Break> {
+        let mut confirms = FuturesUnordered::new();
+        let mut ticks = interval(self.tick);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let down = |cause: &str| Break::Trouble(Trouble::Down(cause.into()));
+
         let mut happening = Happening::Linked;
-        loop {
-            let is_closing = matches!(happening, Happening::Closing);
+        while !matches!(happening, Happening::Closing) {
             for action in peer.handle(happening).map_err(Break::Peer)? {
-                match act(channel, action).await {
-                    Err(_) if is_closing => return Ok(()),
-                    confirm => confirms.extend(confirm?),
-                }
-            }
-            if is_closing {
-                let _ = timeout(Duration::from_secs(2), confirms.count()).await;
-                return Ok(());
+                // Under an alarm this waits for as long as that lasts.
+                let mut acting = pin!(self.act(channel, action));
+                confirms.extend(loop {
+                    tokio::select! {
+                        biased;
+                        confirm = &mut acting => break confirm?,
+                        () = alarm.changes() => alarm.tell(peer)?,
+                        _ = &mut *close, if alarm.is_on => return Ok(()),
+                    }
+                });
             }
             happening = loop {
                 tokio::select! {
                     biased;
+                    () = alarm.changes() => alarm.tell(peer)?,
                     Some(local) = locals.recv() => break Happening::Local(local),
                     _ = &mut *close => break Happening::Closing,
                     Some(confirmation) = confirms.next() => match confirmation? {
@@ -216,13 +253,66 @@ impl Link {
                     },
                     _ = ticks.tick() => break Happening::Tick,
                     delivery = deliveries.next() => {
-                        let (queue, delivery) = delivery.flatten().ok_or_else(|| down("it closed the queue"))?;
-                        let lapin::message::Delivery { delivery_tag: tag, data: body, .. } = delivery?;
-                        break Happening::Delivered(Delivery { queue: queue.clone(), tag, body });
+                        let delivery = delivery.flatten().ok_or_else(|| down("it closed the queue"))?;
+                        break Happening::Delivered(delivery?);
                     }
                 }
             };
         }
+
+        let last_words = peer.handle(Happening::Closing).map_err(Break::Peer)?;
+        let say = async {
+            for action in last_words {
+                confirms.extend(self.act(channel, action).await.ok().flatten());
+            }
+            confirms.count().await
+        };
+        // They are a courtesy: each end repeats what matters when it is back.
+        let _ = timeout(CLOSING_PATIENCE, say).await;
+        Ok(())
+    }
+
+    async fn act(
+        &self,
+        channel: &Channel,
+        action: Action,
+    ) -> lapin::Result<Option<PublisherConfirm>> {
+        let properties = BasicProperties::default().with_content_type("application/json".into());
+        let (queue, body, properties, mandatory) = match action {
+            Action::Ack(tag) => {
+                return channel
+                    .basic_ack(tag, Default::default())
+                    .await
+                    .map(|()| None);
+            }
+            Action::Probe => (self.queues.lock("nobody"), Vec::new(), properties, false),
+            Action::Publish {
+                queue,
+                body,
+                lifetime: None,
+            } => (queue, body, properties.with_delivery_mode(2), true),
+            Action::Publish {
+                queue,
+                body,
+                lifetime: Some(lifetime),
+            } => {
+                let expiration = lifetime.as_millis().to_string();
+                (
+                    queue,
+                    body,
+                    properties.with_expiration(expiration.into()),
+                    true,
+                )
+            }
+        };
+        let options = BasicPublishOptions {
+            mandatory,
+            immediate: false,
+        };
+        channel
+            .basic_publish("".into(), queue.into(), options, &body, properties)
+            .await
+            .map(Some)
     }
 
     fn is_shared(&self, queue: &str) -> bool {
@@ -230,33 +320,28 @@ impl Link {
     }
 }
 
-async fn act(channel: &Channel, action: Action) -> lapin::Result<Option<PublisherConfirm>> {
-    match action {
-        Action::Ack(tag) => channel
-            .basic_ack(tag, Default::default())
-            .await
-            .map(|()| None),
-        Action::Publish {
-            queue,
-            body,
-            lifetime,
-        } => {
-            let properties =
-                BasicProperties::default().with_content_type("application/json".into());
-            let properties = match lifetime {
-                Some(lifetime) => {
-                    properties.with_expiration(lifetime.as_millis().to_string().into())
-                }
-                None => properties.with_delivery_mode(2),
-            };
-            let options = BasicPublishOptions {
-                mandatory: true,
-                immediate: false,
-            };
-            channel
-                .basic_publish("".into(), queue.into(), options, &body, properties)
-                .await
-                .map(Some)
+type Deliveries<'a> = LocalBoxStream<'a, Option<lapin::Result<Delivery>>>;
+
+/// Whether the broker is blocking a connection, as far as the peer has been told.
+struct Alarm<'a> {
+    connection: &'a Connection,
+    broker: &'a Broker,
+    is_on: bool,
+}
+
+impl Alarm<'_> {
+    async fn changes(&self) {
+        while self.connection.status().blocked() == self.is_on {
+            sleep(ALARM_GLANCE).await;
         }
+    }
+
+    fn tell(&mut self, peer: &mut impl Peer) -> Result<(), Break> {
+        self.is_on = !self.is_on;
+        let happening = match self.is_on {
+            true => Happening::Unlinked(format!("waiting for {}: {ALARM}", self.broker)),
+            false => Happening::Unblocked,
+        };
+        peer.handle(happening).map(drop).map_err(Break::Peer)
     }
 }

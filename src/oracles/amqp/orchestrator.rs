@@ -12,11 +12,13 @@ use super::link::{Action, Delivery, Happening, Link, Peer};
 use super::wire::{self, Directive, FromWorker, Queues, State, Ticket, ToWorker};
 use crate::campaign::AmqpSettings;
 use crate::oracles::{Oracle, Reporter};
-use crate::scheduler::{Order, Report};
+use crate::scheduler::{Order, Report, Worker};
 use crate::study::{AttemptId, Study, TrialId};
 
 /// A faulty worker repeats itself for ever, and the log must not.
 const MAX_NOTES: usize = 100;
+/// An alarm at the broker silences every worker, so it is looked for this often within a `silence`.
+const PROBES: u32 = 6;
 const REJECTED_BYTES: usize = 64 << 10;
 
 pub struct AmqpOracle {
@@ -40,11 +42,13 @@ impl AmqpOracle {
                 settings.lab
             ),
             queues: queues.clone(),
-            tick: Duration::from_secs(3600),
+            tick: (settings.silence() / PROBES)
+                .clamp(Duration::from_millis(50), Duration::from_secs(5)),
         };
         let mut peer = Orchestrator {
             queues,
             study: study.id.clone(),
+            simulator: study.simulator.clone(),
             timeout: settings.timeout.map(|timeout| timeout.0),
             attempts: study
                 .attempts()
@@ -86,6 +90,8 @@ impl Oracle for AmqpOracle {
 struct Orchestrator {
     queues: Queues,
     study: String,
+    /// That of a dry run. A worker of another kind is not heard about any attempt.
+    simulator: Option<String>,
     timeout: Option<Duration>,
     /// Each attempt's trial and worker. Nobody else's word about it counts.
     attempts: HashMap<AttemptId, (TrialId, String)>,
@@ -108,7 +114,9 @@ impl Peer for Orchestrator {
             Happening::Unlinked(cause) => (self.reporter)(Report::Unlinked(cause)),
             Happening::Delivered(delivery) => return Ok(self.receive(delivery)),
             Happening::Local(order) => return self.send(order),
-            Happening::Tick | Happening::Closing => {}
+            Happening::Unblocked => (self.reporter)(Report::Linked),
+            Happening::Tick => return Ok(vec![Action::Probe]),
+            Happening::Closing => {}
         }
         Ok(Vec::new())
     }
@@ -129,17 +137,22 @@ impl Orchestrator {
             Order::Offer(_) => {
                 self.attempts
                     .insert(job.attempt.clone(), (job.trial, job.slot.clone()));
+                self.simulator.clone_from(&job.simulator);
                 let timeout_seconds = self.timeout.map(|timeout| timeout.as_secs_f64());
                 Directive::Offer {
                     config: job.config.clone(),
                     confirmed: job.confirmed,
                     timeout_seconds,
+                    objective: job.objective.clone(),
+                    simulator: job.simulator.clone(),
                 }
             }
             Order::Start(_) => Directive::Start {
                 token: self.tokens.get(&job.attempt).cloned().unwrap_or_default(),
             },
             Order::Abort(_) => Directive::Abort,
+            // Nothing here waits in a queue.
+            Order::Recall(_) => return Ok(actions),
             Order::Stored(_) => {
                 self.tokens.remove(&job.attempt);
                 let stored = self
@@ -158,14 +171,20 @@ impl Orchestrator {
         let FromWorker {
             worker,
             group,
+            simulator,
             state,
         } = match wire::decode(&delivery.body) {
             Ok(message) => message,
             Err(error) => return self.set_aside(delivery, format!("{error:#}"), None),
         };
-        (self.reporter)(Report::Grouped {
+        let simulator: Option<String> = simulator.map(Into::into);
+        let is_of_our_kind = simulator == self.simulator;
+        (self.reporter)(Report::Introduced {
             slot: worker.to_string(),
-            group: group.map(Into::into).unwrap_or_default(),
+            worker: Worker {
+                group: group.map(Into::into).unwrap_or_default(),
+                simulator,
+            },
         });
         let report = match state {
             State::Idle => Report::Idle {
@@ -177,7 +196,7 @@ impl Orchestrator {
             State::Ready { ref ticket, .. }
             | State::Running { ref ticket, .. }
             | State::Ended { ref ticket, .. }
-                if !self.is_ours(&worker, ticket) =>
+                if !self.is_ours(&worker, ticket) || !is_of_our_kind =>
             {
                 let Ticket {
                     study,

@@ -10,6 +10,8 @@ use crate::study::{Job, Outcome, Progress, TrialId};
 
 const VERSION: u64 = 1;
 const MAX_BYTES: usize = 2 << 20;
+/// An outcome is a result, so it is read up to the most that RabbitMQ carries by default.
+const MAX_OUTCOME_BYTES: usize = 16 << 20;
 
 /// The queues of one lab.
 #[derive(Clone)]
@@ -28,6 +30,15 @@ impl Queues {
 
     pub fn rejected(&self) -> String {
         format!("labloop.{}.rejected", self.0)
+    }
+
+    /// Held by the one process that may consume `inbox`.
+    pub fn lock(&self, inbox: &str) -> String {
+        let prefix = format!("labloop.{}.", self.0);
+        format!(
+            "{prefix}lock.{}",
+            inbox.strip_prefix(&prefix).unwrap_or(inbox)
+        )
     }
 
     pub fn worker(&self, name: &str) -> String {
@@ -57,6 +68,9 @@ pub struct FromWorker {
     pub worker: Label,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<Label>,
+    /// The name of its simulator, unless it is a real instrument.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub simulator: Option<Label>,
     #[serde(flatten)]
     pub state: State,
 }
@@ -99,6 +113,12 @@ pub enum Directive {
         config: Written,
         confirmed: bool,
         timeout_seconds: Option<f64>,
+        /// The metric whose intermediate values matter.
+        #[serde(default)]
+        objective: Option<String>,
+        /// The simulator that it is meant for, in a dry run.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        simulator: Option<String>,
     },
     /// Echoes a recent `ready`, so that a start which waited in the queue is never obeyed.
     Start {
@@ -114,12 +134,39 @@ pub fn encode(message: &impl Serialize) -> Vec<u8> {
     message.to_string().into_bytes()
 }
 
+impl FromWorker {
+    /// Within the limit: a curve loses every other point for as long as that takes. All else that
+    /// a job may report comes to less.
+    pub fn encode(mut self) -> Vec<u8> {
+        loop {
+            let body = encode(&self);
+            let progress = match &mut self.state {
+                State::Running { progress, .. }
+                | State::Ended {
+                    outcome: Outcome { progress, .. },
+                    ..
+                } => progress,
+                _ => return body,
+            };
+            match progress {
+                Some(progress) if body.len() > MAX_BYTES && !progress.curve.is_empty() => {
+                    progress.curve = progress.curve.drain(..).skip(1).step_by(2).collect();
+                }
+                _ => return body,
+            }
+        }
+    }
+}
+
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    ensure!(
-        body.len() <= MAX_BYTES,
-        "it is larger than the limit of 2 MiB"
-    );
-    let message: Value = serde_json::from_slice(body).context("it is not JSON")?;
+    const TOO_LARGE: &str = "it is larger than the limit of 2 MiB";
+    ensure!(body.len() <= MAX_OUTCOME_BYTES, TOO_LARGE);
+    let message = serde_json::from_slice::<Value>(body);
+    let is_outcome = message
+        .as_ref()
+        .is_ok_and(|message| message["type"] == "ended");
+    ensure!(body.len() <= MAX_BYTES || is_outcome, TOO_LARGE);
+    let message = message.context("it is not JSON")?;
     ensure!(
         message["v"] == VERSION,
         "its version `v` is {:.40}, and this labloop speaks {VERSION}",

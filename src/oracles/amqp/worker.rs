@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::sync::{mpsc, oneshot};
 
 use super::broker::Broker;
@@ -40,6 +40,12 @@ pub struct Worker {
 }
 
 impl Worker {
+    fn simulator(&self) -> Option<String> {
+        match &self.instrument {
+            Instrument::Simulator(settings) => Some(settings.name.to_string()),
+            Instrument::Command(_) => None,
+        }
+    }
     /// Serves until `close` fires. A running job goes on, and the next start picks it up.
     pub fn serve(mut self, close: oneshot::Receiver<()>) -> Result<()> {
         self.spool = std::path::absolute(&self.spool)?;
@@ -143,6 +149,10 @@ impl Peer for Serving {
                 tracing::warn!("{cause}");
                 Vec::new()
             }
+            Happening::Unblocked => {
+                tracing::info!("the broker takes messages again");
+                Vec::new()
+            }
             Happening::Tick => self.heartbeat(),
             Happening::Closing => {
                 Vec::from_iter(self.held.is_empty().then(|| self.announce(State::Leaving)))
@@ -194,10 +204,18 @@ impl Serving {
             config,
             confirmed,
             timeout_seconds,
+            objective,
+            simulator: meant_for,
         } = directive
         else {
             return Ok(());
         };
+        ensure!(
+            meant_for == self.worker.simulator(),
+            "the spool {} holds trial {} of another kind of instrument; give a simulator a spool of its own",
+            self.worker.spool.display(),
+            ticket.trial
+        );
         let (study, attempt, slot) = (
             ticket.study.to_string(),
             ticket.attempt.to_string(),
@@ -210,6 +228,8 @@ impl Serving {
             slot,
             config,
             confirmed,
+            objective,
+            simulator: meant_for,
         };
         let reporter = self.reporter.clone();
         let mut oracle: Box<dyn Oracle> = match (&self.worker.instrument, &self.runner) {
@@ -253,7 +273,10 @@ impl Serving {
         let file = self.held_file(&attempt);
         let is_free = self.is_free();
         match (self.held.get_mut(&attempt), &message.directive) {
-            (None, Directive::Offer { .. }) if is_free => {
+            // An offer that waited in the queue may be for another kind of worker of this name.
+            (None, Directive::Offer { simulator, .. })
+                if is_free && *simulator == self.worker.simulator() =>
+            {
                 platform::write_durably(&file, &wire::encode(&message), true)
                     .context("cannot write to the spool")?;
                 self.take(message)?;
@@ -366,11 +389,13 @@ impl Serving {
     fn publish(&self, queue: String, state: State, lifetime: Option<Duration>) -> Action {
         Action::Publish {
             queue,
-            body: wire::encode(&FromWorker {
+            body: FromWorker {
                 worker: self.worker.name.clone(),
                 group: self.worker.group.clone(),
+                simulator: self.worker.simulator().and_then(|name| name.parse().ok()),
                 state,
-            }),
+            }
+            .encode(),
             lifetime,
         }
     }

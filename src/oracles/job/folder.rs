@@ -4,18 +4,20 @@
 //! |---|---|
 //! | `plan.json`, `config.json` | it was offered |
 //! | `claim` | created once, by the wrapper that runs it or to withdraw it |
+//! | `ticket.json` | what a cluster's queue calls it |
 //! | `wrapper.lock`, `command.lock` | locked while each lives |
 //! | `abort` | asks the wrapper to end it |
 //! | `progress.json`, `outcome.json` | what it has said so far, and how it ended |
 //! | `stdout.txt`, `stderr.txt`, `log.txt`, `work/` | the tails of its output, the cleanup's output, and its own files |
 
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
+use super::home::{Home, Whereabouts};
 use super::{Runner, plan::Plan};
 use crate::platform;
 use crate::study::{Ending, Job, Outcome, Progress};
@@ -53,12 +55,24 @@ impl JobFolder {
             .open(self.0.join("log.txt"))?)
     }
 
-    /// The end of what the wrapper, the cleanup or a cluster wrote.
-    pub fn logged(&self) -> String {
-        let log = fs::read(self.0.join("log.txt")).unwrap_or_default();
-        String::from_utf8_lossy(&log[log.len().saturating_sub(2000)..])
+    /// The last `limit` bytes of what the wrapper, the cleanup or a cluster wrote.
+    pub fn logged(&self, limit: u64) -> String {
+        let read = || {
+            let mut file = File::open(self.0.join("log.txt"))?;
+            file.seek(SeekFrom::Start(
+                file.metadata()?.len().saturating_sub(limit),
+            ))?;
+            let mut bytes = Vec::new();
+            file.take(limit).read_to_end(&mut bytes).map(|_| bytes)
+        };
+        String::from_utf8_lossy(&read().unwrap_or_default())
             .trim()
             .into()
+    }
+
+    /// The end of that, for a message.
+    pub fn last_words(&self) -> String {
+        self.logged(2000)
     }
 
     /// The outcome of a job that was allowed to start, but whose folder is not here.
@@ -75,6 +89,7 @@ impl JobFolder {
             let plan = Plan {
                 job: job.clone(),
                 runner: runner.clone(),
+                home: Some(Home::of(&self.0)?),
             };
             platform::write_durably(&self.0.join("plan.json"), &serde_json::to_vec(&plan)?, true)?;
             anyhow::Ok(platform::sync_folder(platform::folder_of(&self.0))?)
@@ -89,6 +104,59 @@ impl JobFolder {
     pub(super) fn plan(&self) -> Result<Plan> {
         self.read("plan.json")?
             .with_context(|| format!("{} has no plan.json", self.0.display()))
+    }
+
+    pub fn whereabouts(&self) -> Result<Whereabouts> {
+        match self.read::<Plan>("plan.json")?.and_then(|plan| plan.home) {
+            Some(home) => home.whereabouts(&self.0),
+            None => Ok(Whereabouts::AtHome),
+        }
+    }
+
+    /// In a copy of a project, a job that was under way is still the original's. Its locks here are
+    /// free although it lives, so it is put in doubt before anything can end it or clean up after it.
+    pub fn leave_to_original(&self, job: &Job) -> Result<()> {
+        if !(job.confirmed || self.is_claimed()) || self.outcome()?.is_some() {
+            return Ok(());
+        }
+        if let Whereabouts::Copied(original) = self.whereabouts()? {
+            self.claim("the original")?;
+            let unclean = format!(
+                "its job's folder is a copy of {}, where it may still be running",
+                original.display()
+            );
+            self.record(&Outcome {
+                unclean: Some(unclean),
+                ..Ending::Vanished.into()
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Makes sure that the job never starts, unless it has. Returns whether that holds.
+    pub fn withdraw(&self) -> Result<bool> {
+        Ok(self.claim(WITHDRAWN)? || self.is_withdrawn())
+    }
+
+    /// Whether a wrapper has claimed it.
+    pub fn has_started(&self) -> bool {
+        self.is_claimed() && !self.is_withdrawn()
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        fs::read(self.0.join("claim")).is_ok_and(|claimant| claimant == WITHDRAWN.as_bytes())
+    }
+
+    pub fn note_ticket(&self, ticket: &impl serde::Serialize) -> Result<()> {
+        Ok(platform::write_durably(
+            &self.0.join("ticket.json"),
+            &serde_json::to_vec(ticket)?,
+            true,
+        )?)
+    }
+
+    pub fn ticket<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.read("ticket.json")
     }
 
     pub fn is_claimed(&self) -> bool {
@@ -140,12 +208,8 @@ impl JobFolder {
     }
 
     pub fn outcome(&self) -> Result<Option<Outcome>> {
-        let is_withdrawn = || {
-            fs::read(self.0.join("claim")).is_ok_and(|claimant| claimant == WITHDRAWN.as_bytes())
-        };
-        Ok(self
-            .read("outcome.json")?
-            .or_else(|| is_withdrawn().then(|| Ending::Withdrawn.into())))
+        let withdrawn = || self.is_withdrawn().then(|| Ending::Withdrawn.into());
+        Ok(self.read("outcome.json")?.or_else(withdrawn))
     }
 
     pub(super) fn lock(&self, holder: &str) -> Result<File> {
@@ -165,7 +229,10 @@ impl JobFolder {
         }
         let outcome = if self.claim(WITHDRAWN)? {
             Ending::CannotStart {
-                reason: format!("the job's wrapper ended before it began. {}", self.logged()),
+                reason: format!(
+                    "the job's wrapper ended before it began. {}",
+                    self.last_words()
+                ),
             }
             .into()
         } else {

@@ -2,6 +2,8 @@
 //! it ended, all in the attempt's own folder. Whoever started it may die and come back.
 
 mod folder;
+mod gate;
+mod home;
 mod output;
 mod plan;
 mod progress;
@@ -15,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use folder::JobFolder;
 
+pub use home::Whereabouts;
 pub use wrapper::wrap;
 
 use crate::campaign::{Launch, Span};
@@ -31,6 +34,9 @@ pub struct Runner {
     secrets: Vec<String>,
     /// This program, as it was found at the start.
     wrapper: PathBuf,
+    /// Its jobs wait in a queue, so each asks the study whether it may still start.
+    #[serde(default)]
+    is_queued: bool,
 }
 
 impl Runner {
@@ -40,12 +46,20 @@ impl Runner {
             folder: folder.into(),
             secrets,
             wrapper: std::env::current_exe()?,
+            is_queued: false,
         })
     }
 
     pub fn with_timeout(mut self, timeout: Option<Span>) -> Self {
         self.launch.timeout = timeout;
         self
+    }
+
+    pub fn queued(self) -> Self {
+        Self {
+            is_queued: true,
+            ..self
+        }
     }
 
     pub fn wrapper(&self) -> &Path {

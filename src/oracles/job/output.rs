@@ -7,7 +7,7 @@ use super::progress::is_progress;
 use crate::engine::Metrics;
 use crate::study::check_metrics;
 
-const MAX_LINE: usize = 1 << 20;
+pub const MAX_LINE: usize = 1 << 20;
 const REMEDY: &str = "end stdout with a JSON object of finite numbers, such as {\"yield\": 81.5}";
 
 /// The last line that is not blank. A progress bar ends its lines with a carriage return alone.
@@ -31,9 +31,12 @@ fn last_object(stdout: &str) -> Result<Map<String, Value>> {
     if is_progress(line) {
         return Ok(Map::new());
     }
-    serde_json::from_str(line)
+    let mut object: Map<String, Value> = serde_json::from_str(line)
         .ok()
-        .with_context(|| format!("the job's last line is `{}`; {REMEDY}", excerpt(line)))
+        .with_context(|| format!("the job's last line is `{}`; {REMEDY}", excerpt(line)))?;
+    // A null is a metric that was not measured.
+    object.retain(|_, value| !value.is_null());
+    Ok(object)
 }
 
 pub fn metrics(stdout: &str) -> Result<Metrics> {
@@ -65,7 +68,7 @@ fn any_output_gives_finite_metrics_or_an_error_however_it_is_chunked() {
                 .all(|value| value.is_finite())
         );
         let scanned = |size: usize| {
-            let mut scanner = super::progress::Scanner::default();
+            let mut scanner = super::progress::Scanner::new(None);
             text.as_bytes()
                 .chunks(size)
                 .for_each(|chunk| scanner.push(chunk));

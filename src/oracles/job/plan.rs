@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::home::Home;
 use super::{JobFolder, Runner};
 use crate::platform::child::finish_within;
 use crate::study::Job;
@@ -16,11 +17,29 @@ const CLEANUP_LIMIT: Duration = Duration::from_secs(600);
 pub struct Plan {
     pub job: Job,
     pub runner: Runner,
+    /// A plan from before format 2 has none.
+    #[serde(default)]
+    pub home: Option<Home>,
 }
 
 impl Plan {
     pub fn command(&self, argv: &[String], folder: &JobFolder) -> Command {
-        let mut command = self.runner.command(argv);
+        let mut runner = self.runner.clone();
+        if let Some(moved) = self
+            .home
+            .as_ref()
+            .and_then(|home| home.follow(&runner.folder, folder.path()))
+        {
+            runner.folder = moved;
+        }
+        // The wrapper's own paths are relative, and the command starts elsewhere.
+        let folder = JobFolder::at(
+            &folder
+                .path()
+                .canonicalize()
+                .unwrap_or_else(|_| folder.path().into()),
+        );
+        let mut command = runner.command(argv);
         command
             .env("LABLOOP_TRIAL_ID", self.job.trial.to_string())
             .env("LABLOOP_SLOT", &self.job.slot)

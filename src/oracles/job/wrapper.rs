@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::output::{self, excerpt, last_line};
 use super::progress::Scanner;
-use super::{JobFolder, plan::Plan};
+use super::{JobFolder, gate, plan::Plan};
 use crate::platform;
 use crate::platform::child::{KEPT_BYTES, Tail};
 use crate::study::{Ending, Outcome};
@@ -23,25 +23,45 @@ const STDERR_BYTES: usize = 2000;
 
 pub fn wrap(path: &Path) -> Result<()> {
     platform::survive_hangup()?;
-    let (terminated, folder) = (platform::termination_flag()?, JobFolder::at(path));
+    let terminated = platform::termination_flag()?;
+    // A working folder follows a rename, where a path would not.
+    std::env::set_current_dir(path)?;
+    let folder = JobFolder::at(".".as_ref());
     let plan = folder.plan()?;
     // The lock comes first, so that a claim without a lock always means a dead wrapper. A cluster's
     // disk may have no locks; there, the queue tells whether the job lives.
     let lock = folder.lock("wrapper")?;
     let _ = lock.lock_shared();
+    let objection = match plan.runner.is_queued && !folder.is_claimed() {
+        true => gate::objection(&plan.job, folder.path()),
+        false => Ok(None),
+    };
+    if let Ok(Some(objection)) = objection {
+        eprintln!(
+            "labloop: trial {} does not start: {objection}",
+            plan.job.trial
+        );
+        return folder.withdraw().map(drop);
+    }
     if !folder.claim(&format!("{} {}", platform::host(), std::process::id()))? {
         return Ok(());
     }
-    let outcome = run(&plan, &folder, &terminated).unwrap_or_else(|error| {
-        let reason = format!(
-            "cannot start `{}`: {error:#}; check the command with `labloop doctor`",
-            plan.runner.launch.command[0]
-        );
-        Ending::CannotStart { reason }.into()
-    });
+    let cannot_start = || {
+        let program = &plan.runner.launch.command[0];
+        format!("cannot start `{program}`; check the command with `labloop doctor`")
+    };
+    let outcome = objection
+        .context("the job cannot tell whether it may start")
+        .and_then(|_| run(&plan, &folder, &terminated).with_context(cannot_start))
+        .unwrap_or_else(|error| {
+            Ending::CannotStart {
+                reason: format!("{error:#}"),
+            }
+            .into()
+        });
     // This is the only copy of the result, so a full disk is waited out.
     while let Err(error) = folder.record(&outcome) {
-        if terminated.load(Ordering::Relaxed) || !path.exists() {
+        if terminated.load(Ordering::Relaxed) || std::env::current_dir().is_err() {
             return Err(error);
         }
         std::thread::sleep(Duration::from_secs(1));
@@ -70,7 +90,7 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
 
     let (started, leader, (sender, exit)) = (Instant::now(), child.id(), mpsc::channel());
     let _ = folder.note_leader(leader);
-    let shared = Arc::new(Mutex::new(Scanner::default()));
+    let shared = Arc::new(Mutex::new(Scanner::new(plan.job.objective.clone())));
     let (feed, scanner) = (shared.clone(), || {
         shared.lock().unwrap_or_else(PoisonError::into_inner)
     });

@@ -7,7 +7,7 @@ use super::state::State;
 use crate::space::{check_name, listed};
 use crate::study::Spec;
 use crate::tables::{Table, names::plain};
-use crate::verbs::export::ACHIEVED;
+use crate::verbs::export::{ACHIEVED, SIMULATOR};
 
 /// `export` writes the second where a parameter or a metric has taken the first.
 const ID_HEADERS: [&str; 2] = ["trialid", "trialtrialid"];
@@ -67,6 +67,8 @@ pub struct Columns {
     pub metrics: Vec<(String, usize)>,
     pub trial_id: Option<usize>,
     pub states: Vec<usize>,
+    /// The simulator that the rows come from, if the table is the export of a dry run.
+    pub simulator: Option<String>,
     /// The name that each column was read as, where its header differs.
     pub renamed: IndexMap<String, String>,
     pub ignored: Vec<String>,
@@ -131,7 +133,20 @@ impl Columns {
                     .any(|row| State::read(row.cell(*column)).is_some())
         };
         let states = rest.extract_if(.., holds_states).collect();
+        let origins = rest
+            .extract_if(.., |column| table.header[*column] == SIMULATOR)
+            .next();
+        let mut origins = table
+            .rows
+            .iter()
+            .map(|row| origins.map_or("", |column| row.cell(column)));
+        let simulator = origins.next().unwrap_or_default();
+        ensure!(
+            origins.all(|other| other == simulator),
+            "by its column `{SIMULATOR}`, the table would mix simulated results with others"
+        );
         Ok(Self {
+            simulator: (!simulator.is_empty()).then(|| simulator.into()),
             settings: found[..space.dimensions()].to_vec(),
             achieved: reached.into_iter().map(|place| found[place?]).collect(),
             metrics,

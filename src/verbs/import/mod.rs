@@ -44,12 +44,13 @@ pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let mut notes = Notes::default();
     let (columns, rows) = read(draft, request, &mut notes).context("nothing was imported")?;
     let dry_run = request.is_on("dry_run")?;
-    let summary = if dry_run {
-        let mut copy: Study = draft.clone();
-        take_in(&mut Draft::new(&mut copy, draft.now), rows, &mut notes)
-    } else {
-        take_in(draft, rows, &mut notes)
-    };
+    let mut copy: Option<Study> = dry_run.then(|| draft.clone());
+    let mut rehearsal = copy.as_mut().map(|copy| Draft::new(copy, draft.now));
+    let simulator = columns.simulator.as_deref();
+    let summary = match &mut rehearsal {
+        Some(rehearsal) => take_in(rehearsal, simulator, rows, &mut notes),
+        None => take_in(draft, simulator, rows, &mut notes),
+    }?;
     let summary = Summary {
         dry_run,
         ignored_columns: columns.ignored,
@@ -81,7 +82,17 @@ fn read(study: &Study, request: &Request, notes: &mut Notes) -> Result<(Columns,
     Ok((columns, rows))
 }
 
-fn take_in(draft: &mut Draft, rows: Rows, notes: &mut Notes) -> Summary {
+fn take_in(
+    draft: &mut Draft,
+    simulator: Option<&str>,
+    rows: Rows,
+    notes: &mut Notes,
+) -> Result<Summary> {
+    if !rows.own.is_empty() || !rows.others.is_empty() {
+        draft
+            .settle_origin(simulator)
+            .context("nothing was imported")?;
+    }
     let mut twins = Twins::new(draft, rows.own.iter().map(|(trial, _)| *trial).collect());
     let mut known = Vec::new();
     let mut new = Vec::new();
@@ -113,7 +124,7 @@ fn take_in(draft: &mut Draft, rows: Rows, notes: &mut Notes) -> Summary {
     for (settings, report) in new {
         add(draft, settings, report, notes);
     }
-    summary
+    Ok(summary)
 }
 
 /// Takes a row for the word on the trial whose id it has.

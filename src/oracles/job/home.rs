@@ -1,0 +1,52 @@
+//! Where a job's folder was made, by which a renamed project is told from a copy of one.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::platform;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Home {
+    path: PathBuf,
+    /// A rename keeps it, and a copy gets another.
+    identity: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Whereabouts {
+    AtHome,
+    Moved,
+    /// With where the original was.
+    Copied(PathBuf),
+}
+
+impl Home {
+    pub fn of(folder: &Path) -> Result<Self> {
+        Ok(Self {
+            path: folder.canonicalize()?,
+            identity: platform::identity(folder)?,
+        })
+    }
+
+    pub fn whereabouts(&self, folder: &Path) -> Result<Whereabouts> {
+        let now = Self::of(folder)?;
+        Ok(if now.identity != self.identity {
+            Whereabouts::Copied(self.path.clone())
+        } else if now.path != self.path {
+            Whereabouts::Moved
+        } else {
+            Whereabouts::AtHome
+        })
+    }
+
+    /// Where a folder is now that held the job's `folder`, and so has moved with it.
+    pub fn follow(&self, outer: &Path, folder: &Path) -> Option<PathBuf> {
+        let inner = self.path.strip_prefix(outer).ok()?;
+        let now = folder.canonicalize().ok()?;
+        let outer_now = now.ancestors().nth(inner.components().count())?;
+        // If it is still there, the study alone has moved.
+        (!outer.exists()).then(|| outer_now.into())
+    }
+}
