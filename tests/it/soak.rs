@@ -12,16 +12,42 @@ use crate::lab::{BINARY, Background, eventually};
 use crate::model::{Model, Say};
 use crate::servers::{Broker, free_port};
 
-/// Resident megabytes and open files.
-fn footprint(process: &Background) -> [usize; 2] {
-    let place = format!("/proc/{}", process.child.id());
-    let pages = std::fs::read_to_string(format!("{place}/statm"))
-        .ok()
-        .and_then(|text| text.split(' ').nth(1)?.parse::<usize>().ok());
-    [
-        pages.unwrap_or(0) / 256,
-        std::fs::read_dir(format!("{place}/fd")).map_or(0, Iterator::count),
-    ]
+#[derive(Clone, Copy, Debug, Default)]
+struct Footprint {
+    megabytes: usize,
+    open_files: usize,
+}
+
+/// About twice the peaks of the full soak: a leak with each trial or each outage goes past them.
+const RUN_LIMIT: Footprint = Footprint {
+    megabytes: 350,
+    open_files: 64,
+};
+const WORKER_LIMIT: Footprint = Footprint {
+    megabytes: 64,
+    open_files: 32,
+};
+
+impl Footprint {
+    /// Rises to what a process has now.
+    fn include(&mut self, process: &Background) {
+        const PAGES_PER_MEGABYTE: usize = 256;
+        let place = format!("/proc/{}", process.child.id());
+        let pages = std::fs::read_to_string(format!("{place}/statm")).unwrap();
+        let resident: usize = pages.split(' ').nth(1).unwrap().parse().unwrap();
+        let open_files = std::fs::read_dir(format!("{place}/fd")).unwrap().count();
+        self.megabytes = self.megabytes.max(resident / PAGES_PER_MEGABYTE);
+        self.open_files = self.open_files.max(open_files);
+    }
+
+    #[track_caller]
+    fn assert_within(self, limit: Self) {
+        assert!((1..=limit.megabytes).contains(&self.megabytes), "{self:?}");
+        assert!(
+            (1..=limit.open_files).contains(&self.open_files),
+            "{self:?}"
+        );
+    }
 }
 
 #[test]
@@ -91,8 +117,10 @@ fn random_kills_and_outages_lose_no_result_and_repeat_no_experiment() {
         )
     });
 
-    let (mut rng, mut tally, mut peaks) =
-        (labloop::engine::random::generator(1, 0), [0; 4], [0; 7]);
+    let mut rng = labloop::engine::random::generator(1, 0);
+    let mut tally = [0; 4];
+    let (mut run_peak, mut worker_peak) = (Footprint::default(), Footprint::default());
+    let (mut most_held, mut most_waiting) = (0, 0);
     for kill in 0..kills {
         eventually("the campaign moves on", || {
             lab.runs().len() > (kill + 1) * trials * 9 / 10 / kills
@@ -104,21 +132,15 @@ fn random_kills_and_outages_lose_no_result_and_repeat_no_experiment() {
             })
             .max()
             .unwrap();
-        let queued = if kill % 10 == 0 {
-            ["status", "results"].map(|queue| waiting(&lab, queue) as usize)
-        } else {
-            [0; 2]
-        };
-        let now = [
-            footprint(&run),
-            footprint(workers[0].as_ref().unwrap()),
-            queued,
-        ]
-        .concat();
-        peaks
-            .iter_mut()
-            .zip(now.into_iter().chain([held]))
-            .for_each(|(peak, now)| *peak = now.max(*peak));
+        most_held = most_held.max(held);
+        if kill % 10 == 0 {
+            let queued = ["status", "results"].map(|queue| waiting(&lab, queue));
+            most_waiting = queued.into_iter().fold(most_waiting, Ord::max);
+        }
+        run_peak.include(&run);
+        for worker in workers.iter().flatten() {
+            worker_peak.include(worker);
+        }
         if rng.random_bool(if is_down.load(SeqCst) { 0.5 } else { 0.15 }) {
             tally[3] += usize::from(!is_down.fetch_xor(true, SeqCst));
         }
@@ -152,9 +174,10 @@ fn random_kills_and_outages_lose_no_result_and_repeat_no_experiment() {
         result["agent"]["trials"]
     );
     println!("kills of run, workers and broker, and provider outages: {tally:?}");
-    println!(
-        "peak MB and files of run, of a worker, status and result messages waiting, files held in a spool: {peaks:?}"
-    );
+    println!("peaks of run: {run_peak:?}, and of any worker: {worker_peak:?}");
+    println!("most messages waiting: {most_waiting}, and results held by a worker: {most_held}");
+    run_peak.assert_within(RUN_LIMIT);
+    worker_peak.assert_within(WORKER_LIMIT);
 
     let observed: Vec<Value> = lab
         .trials()
@@ -177,5 +200,5 @@ fn random_kills_and_outages_lose_no_result_and_repeat_no_experiment() {
                 == trial["trial_id"].as_f64()
                 && trial["flags"] == json!([]))
     );
-    assert!(result["agent"]["trials"].as_u64() > Some(0) && peaks[6] <= 2);
+    assert!(result["agent"]["trials"].as_u64() > Some(0) && most_held <= 2);
 }
