@@ -220,6 +220,22 @@ impl<'a> Series<'a> {
         MetricFit { results, members }
     }
 
+    /// Results that repeat exactly on a limit, as those of a count or a flag do, meet it surely and
+    /// not half the time. So the model draws its line halfway to the nearest miss, `outward`.
+    fn modelled_limit(&self, limit: f64, outward: f64) -> f64 {
+        if self.losses.iter().filter(|&&loss| loss == limit).count() < 2 {
+            return limit;
+        }
+        let excesses = self.losses.iter().map(|loss| outward * (loss - limit));
+        let nearest_miss = excesses
+            .clone()
+            .filter(|&excess| excess > 0.0)
+            .reduce(f64::min);
+        let nearest_pass = excesses.filter(|&excess| excess < 0.0).reduce(f64::max);
+        let gap = nearest_miss.or(nearest_pass.map(f64::abs));
+        limit + outward * 0.5 * gap.unwrap_or(limit.abs().max(1.0))
+    }
+
     pub fn condition(
         &self,
         task: &Task,
@@ -265,6 +281,12 @@ impl<'a> Series<'a> {
             sign: self.sign,
             measurements: self.rows.iter().copied().filter(is_measured).count(),
             is_measured: rows.iter().map(is_measured).collect(),
+            allowed: self.allowed.map(|(lower, upper)| {
+                (
+                    self.modelled_limit(lower, -1.0),
+                    self.modelled_limit(upper, 1.0),
+                )
+            }),
             members,
         })
     }
@@ -282,6 +304,8 @@ pub struct MetricModel {
     pub measurements: usize,
     /// For each of a member's targets: whether it is a measurement, and not imputed.
     pub is_measured: Vec<bool>,
+    /// The losses that count as meeting its constraint.
+    allowed: Option<Allowed>,
     /// Likeliest first, and never empty.
     pub members: Vec<Member>,
 }
@@ -299,10 +323,11 @@ impl MetricModel {
         &self.members[0]
     }
 
-    /// An interval of the metric, on the scale of the leading GP.
-    pub fn warped(&self, (lower, upper): (f64, f64)) -> (f64, f64) {
-        let warp = |bound: f64| self.leader().warp.forward(self.sign * bound);
-        (warp(lower).min(warp(upper)), warp(lower).max(warp(upper)))
+    /// What its constraint allows, on the scale of the leading GP.
+    pub fn allowed(&self) -> Allowed {
+        let (lower, upper) = self.allowed.unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
+        let warp = &self.leader().warp;
+        (warp.forward(lower), warp.forward(upper))
     }
 
     /// Four deviations of one measurement, to either side.

@@ -63,7 +63,7 @@ impl Surrogate {
                 // A metric that was never measured is as likely to miss its limit as to meet it.
                 None => vec![0.5; points.len()],
                 Some(model) => {
-                    let (lower, upper) = model.warped(constraint.interval());
+                    let (lower, upper) = model.allowed();
                     let chance = |(mean, variance): (f64, f64)| {
                         log_between(lower, upper, mean, variance.sqrt()).value.exp()
                     };

@@ -63,9 +63,10 @@ impl Warp {
     /// on their place beside its limits, and not on where their zero happens to lie.
     pub fn new(kind: WarpKind, losses: &[f64], allowed: Option<Allowed>) -> Option<Self> {
         let (low, high) = span(losses);
-        let unit = Some(high.max(-low).log2().floor().exp2())
-            .filter(|unit| unit.is_normal())
-            .unwrap_or(1.0);
+        let unit = match high.max(-low) {
+            0.0 => 1.0,
+            size => size.max(f64::MIN_POSITIVE).log2().floor().exp2(),
+        };
         let losses: Vec<f64> = losses.iter().map(|loss| loss / unit).collect();
         let allowed = allowed.map(|(lower, upper)| (lower / unit, upper / unit));
         let curve = match kind {

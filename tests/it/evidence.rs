@@ -280,3 +280,33 @@ fn results_of_any_magnitude_are_optimized_and_every_figure_is_a_number() {
             .for_each(|reply| assert!(!reply.to_string().contains("null"), "{size}: {reply}"));
     }
 }
+
+#[test]
+fn results_that_sit_on_a_limit_meet_it_surely() {
+    let limit = json!({"constraints": [{"metric": "waste", "upper": 0}]});
+    let lab = Lab::study(cube(1), limit);
+    let wastes = [0, 0, 0, 0, 0, 0, 5, 12, 25, 40].into_iter().enumerate();
+    lab.record(wastes.map(|(step, waste)| {
+        (
+            json!({"x0": step as f64 / 9.0}),
+            json!({"y": -(step as f64), "waste": waste}),
+        )
+    }));
+    let chances = list(lab.ok("predict", json!({"configs": [{"x0": 0.3}, {"x0": 0.9}]})));
+    assert!(number(&chances[0]["prob_feasible"]) > 0.9, "{chances:?}");
+    assert!(number(&chances[1]["prob_feasible"]) < 0.1, "{chances:?}");
+}
+
+#[test]
+fn metrics_that_have_underflowed_are_modelled() {
+    for values in [
+        [0.0, 0.0, 0.0, 1e-310, 0.8],
+        [1e-320, 2e-320, 0.0, -1e-320, 0.0],
+    ] {
+        let lab = Lab::study(cube(1), json!({}));
+        let rows = values.into_iter().enumerate();
+        lab.record(rows.map(|(step, y)| (json!({"x0": step as f64 / 4.0}), json!({"y": y}))));
+        assert!(number(&lab.get("ask")["config"]["x0"]).is_finite());
+        lab.get("diagnostics");
+    }
+}

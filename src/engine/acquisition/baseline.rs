@@ -43,7 +43,7 @@ pub fn stand_ins(task: &Task, surrogate: &Surrogate) -> Vec<Point> {
     let mut points = task.stand_ins.clone();
     for constraint in task.constraints.iter() {
         if let Some(model) = surrogate.model(&constraint.metric) {
-            let (lower, upper) = model.warped(constraint.interval());
+            let (lower, upper) = model.allowed();
             let mut means = model.leader().gp.means(&points).into_iter();
             points.retain(|_| {
                 means

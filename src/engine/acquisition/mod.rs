@@ -70,7 +70,7 @@ impl<'a> Acquisition<'a> {
             if let Some(index) = index {
                 let model = &surrogate.models[index];
                 let fantasy = draws.fantasize(index, model.leader(), f64::MIN)?;
-                limits.push((fantasy, model.warped(constraint.interval())));
+                limits.push((fantasy, model.allowed()));
             }
         }
 
