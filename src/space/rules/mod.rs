@@ -32,8 +32,14 @@ pub(super) struct Linear {
     pub terms: Vec<Term>,
     pub relation: Relation,
     pub limit: Number,
-    /// The axes that are named to the left and to the right, as it was written.
-    sides: [Vec<usize>; 2],
+    /// Left and right, as it was written.
+    sides: [Side; 2],
+}
+
+#[derive(Clone, Debug)]
+struct Side {
+    axes: Vec<usize>,
+    has_constant: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -83,7 +89,9 @@ impl Rule {
     /// The axes that it names, some perhaps twice.
     pub(super) fn axes(&self) -> Box<dyn Iterator<Item = usize> + '_> {
         match &self.form {
-            Form::Linear(linear) => Box::new(linear.sides.iter().flatten().copied()),
+            Form::Linear(linear) => {
+                Box::new(linear.sides.iter().flat_map(|side| &side.axes).copied())
+            }
             Form::Forbidden(parts) => Box::new(parts.iter().map(|(axis, _)| *axis)),
         }
     }
@@ -104,12 +112,12 @@ impl Linear {
         self.relation == Relation::Equal
     }
 
-    /// An inactive parameter adds nothing to a sum. But a side that names only inactive ones has
+    /// An inactive parameter adds nothing to a sum. But a side that holds only inactive ones has
     /// nothing to compare, so `depth >= 2` does not forbid the branches without a depth.
     pub fn applies(&self, is_active: impl Fn(usize) -> bool) -> bool {
-        self.sides
-            .iter()
-            .all(|side| side.is_empty() || side.iter().any(|&axis| is_active(axis)))
+        let is_live = |side: &Side| side.axes.iter().any(|&axis| is_active(axis));
+        let has_value = |side: &Side| side.has_constant || is_live(side);
+        self.sides.iter().any(is_live) && self.sides.iter().all(has_value)
     }
 
     fn holds(&self, settings: &[Setting]) -> bool {

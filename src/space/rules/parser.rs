@@ -82,8 +82,10 @@ impl Parser<'_> {
         };
         let terms: Vec<Term> = factors.into_iter().filter_map(term).collect();
         ensure!(!terms.is_empty(), "it involves no parameter");
-        let sides =
-            [left, right].map(|side| side.into_iter().filter_map(|(_, axis)| axis).collect());
+        let sides = [left, right].map(|side| super::Side {
+            axes: side.iter().filter_map(|(_, axis)| *axis).collect(),
+            has_constant: side.iter().any(|(_, axis)| axis.is_none()),
+        });
         Ok(Linear {
             terms,
             relation,
