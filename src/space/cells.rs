@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::choice::Choice;
 use super::given::SINGLE_PRECISION;
+use super::pool::Encoded;
 use super::reading::Check;
 use super::{Config, Given, Level, Parameter, Partial, Rule, Setting, Space, mend};
 use crate::tables::{Numbers, Row, Table};
@@ -17,6 +18,7 @@ pub struct SettingColumns<'a> {
     /// The rules that the columns alone decide.
     rules: Vec<&'a Rule>,
     columns: Vec<Option<Numbers<'a>>>,
+    pool: Option<&'a Encoded>,
 }
 
 /// A row's settings. A parameter without a column counts as inactive.
@@ -89,7 +91,13 @@ impl<'a> SettingColumns<'a> {
                 .iter()
                 .map(|column| column.map(|column| table.numbers(column)))
                 .collect(),
+            pool: None,
         }
+    }
+
+    /// Takes a number that a value of the pool rounds to for that value.
+    pub fn listed_in(self, pool: Option<&'a Encoded>) -> Self {
+        Self { pool, ..self }
     }
 
     fn given(&self, row: &Row, axis: usize, column: &Numbers) -> Result<Given> {
@@ -113,7 +121,10 @@ impl<'a> SettingColumns<'a> {
         check: Check,
     ) -> Result<(Given, Setting)> {
         let given = self.given(row, axis, column)?;
-        let setting = check(self.space.parameter(axis), &given);
+        let listed = self
+            .pool
+            .and_then(|pool| pool.meant(self.space, axis, &given));
+        let setting = listed.map_or_else(|| check(self.space.parameter(axis), &given), Ok);
         Ok((
             given,
             setting.map_err(|cause| self.table.fault(row, column.column, cause))?,

@@ -140,8 +140,19 @@ impl Extent {
     pub fn contains(&self, setting: &Setting) -> bool {
         match (self, setting) {
             (_, Setting::Inactive) => true,
-            (Self::Interval { lower, upper, .. }, Setting::Number(number)) => {
-                (*lower..=*upper).contains(&number.float())
+            (
+                Self::Interval {
+                    range,
+                    lower,
+                    upper,
+                    ..
+                },
+                Setting::Number(number),
+            ) => {
+                let value = number.float();
+                let is_end =
+                    |end: f64| super::widened(end) == value && range.is_blurred(value, end);
+                (*lower..=*upper).contains(&value) || is_end(*lower) || is_end(*upper)
             }
             (Self::Levels { choice, positions }, Setting::Level(level)) => choice
                 .position(level)

@@ -15,6 +15,11 @@ const LARGEST_EXACT: f64 = u64::MAX as f64;
 /// A program or a person means what they write, unless it is as long as a rounded 33.33.
 const ROUNDED_IN_JSON: usize = 4;
 
+/// What a number becomes on its way through a 32-bit float.
+pub fn widened(value: f64) -> f64 {
+    f64::from(value as f32)
+}
+
 #[derive(Clone, Debug)]
 pub struct Given {
     pub value: Level,

@@ -39,7 +39,7 @@ use condition::Condition;
 pub use definition::Definition;
 pub use encoding::{Column, Encoding};
 pub use feasible::Feasible;
-pub use given::Given;
+pub use given::{Given, widened};
 pub use number::Number;
 pub use parameter::{AT_REST, Parameter};
 pub use pool::Pool;

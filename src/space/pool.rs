@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AT_REST, Config, Given, Parameter, Rule, Setting, SettingColumns, Space};
+use super::{AT_REST, Config, Given, Parameter, Rule, Setting, SettingColumns, Space, Written};
 use crate::tables::Table;
 
 /// By columns, each with its distinct values once, which keeps a large pool quick to load.
@@ -32,6 +32,8 @@ pub struct Encoded {
     settings: HashMap<(usize, u64), Setting>,
     /// The bits of each row's coordinates.
     members: OnceLock<HashSet<Box<[u64]>>>,
+    /// The values of each range, ascending.
+    numbers: OnceLock<HashMap<usize, Vec<f64>>>,
 }
 
 impl Pool {
@@ -120,6 +122,7 @@ impl Pool {
             coordinates,
             settings,
             members: OnceLock::new(),
+            numbers: OnceLock::new(),
         })
     }
 }
@@ -145,6 +148,46 @@ impl Encoded {
 
     pub fn setting(&self, axis: usize, unit: f64) -> Option<&Setting> {
         self.settings.get(&(axis, unit.to_bits()))
+    }
+
+    /// The one listed value of a range that a given number is, but for rounding.
+    pub(super) fn meant(&self, space: &Space, axis: usize, given: &Given) -> Option<Setting> {
+        let Parameter::Range(range) = space.parameter(axis) else {
+            return None;
+        };
+        let listed = self.numbers.get_or_init(|| self.sort()).get(&axis)?;
+        let value = given.value.number()?.float();
+        let above = listed.partition_point(|&other| other < value);
+        let neighbours = &listed[above.saturating_sub(1)..listed.len().min(above + 1)];
+        let mut meant = neighbours
+            .iter()
+            .filter(|&&exact| range.stands_for(given, exact));
+        let only = meant.next().filter(|_| meant.next().is_none())?;
+        Some(Setting::Number(range.number(*only)))
+    }
+
+    fn sort(&self) -> HashMap<usize, Vec<f64>> {
+        let mut numbers: HashMap<usize, Vec<f64>> = HashMap::new();
+        for ((axis, _), setting) in &self.settings {
+            if let Setting::Number(number) = setting {
+                numbers.entry(*axis).or_default().push(number.float());
+            }
+        }
+        for values in numbers.values_mut() {
+            values.sort_by(f64::total_cmp);
+        }
+        numbers
+    }
+
+    /// A config that was `written` with a listed row's numbers rounded, as that row.
+    pub fn unrounded(&self, space: &Space, config: &Config, written: &Written) -> Config {
+        let meant = |&axis: &usize| {
+            let name = space.name(axis);
+            let given = Given::from_json(written.get(name)?).ok()?;
+            let setting = self.meant(space, axis, &given)?;
+            config[axis].is_active().then(|| (name.clone(), setting))
+        };
+        config.with(&self.axes.iter().filter_map(meant).collect())
     }
 
     pub fn lists(&self, space: &Space, config: &Config) -> bool {

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::Number;
-use super::given::{Given, RESIDUE, SINGLE_PRECISION};
+use super::given::{Given, RESIDUE, SINGLE_PRECISION, widened};
 
 /// Squares of numbers up to here are finite.
 const LARGEST: f64 = 1e150;
@@ -178,7 +178,7 @@ impl Range {
             None => {
                 let widened_end = [lower, upper]
                     .into_iter()
-                    .find(|&end| f64::from(end as f32) == value);
+                    .find(|&end| widened(end) == value);
                 let end = widened_end.filter(|&end| self.is_blurred(value, end));
                 end.unwrap_or(value.clamp(lower, upper)) + 0.0
             }
@@ -233,7 +233,7 @@ impl Range {
     }
 
     /// Whether two values differ by no more than the arithmetic of a user's script explains.
-    fn is_blurred(&self, value: f64, exact: f64) -> bool {
+    pub(super) fn is_blurred(&self, value: f64, exact: f64) -> bool {
         let width = self.upper - self.lower;
         let scale = if self.log { exact.min(width) } else { width };
         let residue = match self.step {

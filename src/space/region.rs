@@ -158,7 +158,7 @@ impl Region {
         &self.rules
     }
 
-    pub(super) fn pool(&self) -> Option<&Encoded> {
+    pub fn pool(&self) -> Option<&Encoded> {
         self.pool.as_deref()
     }
 

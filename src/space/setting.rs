@@ -120,6 +120,28 @@ impl From<Setting> for Value {
 }
 
 impl Config {
+    /// Its settings that are inactive in a config of a later space.
+    pub fn lost_in(&self, later: &Self) -> Partial {
+        let named = self.names.iter().zip(self.settings.iter()).enumerate();
+        named
+            .filter(|(axis, (_, setting))| setting.is_active() && !later[*axis].is_active())
+            .map(|(_, (name, setting))| (name.clone(), setting.clone()))
+            .collect()
+    }
+
+    /// The config as it comes out of 32-bit floats.
+    pub fn widened(&self) -> Self {
+        let widen = |setting: &Setting| match setting {
+            Setting::Number(Number::Real(value)) if super::widened(*value).is_normal() => {
+                Setting::Number(Number::Real(super::widened(*value)))
+            }
+            other => other.clone(),
+        };
+        Self {
+            names: self.names.clone(),
+            settings: self.settings.iter().map(widen).collect(),
+        }
+    }
     /// The active parameters, in the order of the space.
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Setting)> {
         let all = self.names.iter().zip(self.settings.iter());

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::Spec;
-use crate::space::{Config, Feasible, Objection, Region, Rule};
+use crate::space::{Config, Feasible, Objection, Region, Rule, Written};
 
 #[derive(Clone, Debug)]
 pub struct Domain {
@@ -51,6 +51,14 @@ impl Domain {
                 fault: Some(format!("the study's limits need mending: {error:#}")),
             }
         })
+    }
+
+    /// A config that was `written` with rounded numbers of the pool, as the pool has it.
+    pub fn as_listed(&self, config: Config, written: &Written) -> Config {
+        match self.allowed.pool() {
+            Some(pool) => pool.unrounded(self.allowed.space(), &config, written),
+            None => config,
+        }
     }
 
     pub fn check_is_readable(&self) -> Result<()> {

@@ -208,7 +208,7 @@ impl Study {
     fn move_trials(&mut self, space: &Space, so_far: &Written) {
         let so_far = space.restored_part(so_far);
         for trial in &mut self.trials {
-            trial.config = space.adopted(&trial.config, &so_far);
+            trial.move_to(space, &so_far);
         }
     }
 

@@ -88,6 +88,8 @@ pub struct Trial {
     /// It failed for the set-up's sake, and is treated as never started.
     pub void: bool,
     pub attempts: Vec<Attempt>,
+    /// The settings that it ran with and that a narrower `when` has since made inactive.
+    shelved: Partial,
     pub opened_at: Timestamp,
     pub closed_at: Option<Timestamp>,
     /// See [`Study::objection`](super::Study::objection).
@@ -144,6 +146,7 @@ impl Trial {
             metrics: Metrics::new(),
             achieved: Partial::new(),
             as_written: Partial::new(),
+            shelved: Partial::new(),
             objection: Memo::default(),
             amendments: Vec::new(),
             rungs: Vec::new(),
@@ -154,6 +157,22 @@ impl Trial {
             attempts: Vec::new(),
             closed_at: None,
         }
+    }
+
+    /// Its config in a space that succeeds its own, with `so_far` for what it never had.
+    pub(super) fn config_in(&self, space: &Space, so_far: &Partial) -> Config {
+        if self.shelved.is_empty() {
+            return space.adopted(&self.config, so_far);
+        }
+        let mut known = so_far.clone();
+        known.extend(self.shelved.clone());
+        space.adopted(&self.config, &known)
+    }
+
+    pub(super) fn move_to(&mut self, space: &Space, so_far: &Partial) {
+        let moved = self.config_in(space, so_far);
+        self.shelved.extend(self.config.lost_in(&moved));
+        self.config = moved;
     }
 
     /// Whether it lies outside the space or its rules, as they are now.

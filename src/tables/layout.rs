@@ -98,7 +98,10 @@ impl Table {
         let header = first_header(&top, &fittest, &names);
         let named = names.columns(header);
         let is_stray = |row: &&Row| {
-            has_number(row, &named) && named.iter().all(|&column| !row.cell(column).is_empty())
+            let cells = named.iter().map(|&column| row.cell(column));
+            let numbers = cells.clone().filter(|cell| is_number(cell)).count();
+            // One number among gaps is as likely to be the date in a title.
+            numbers > usize::from(cells.into_iter().any(str::is_empty))
         };
         let above = top.iter().take_while(|row| row.number < header.number);
         let mut table = Self {

@@ -90,7 +90,10 @@ impl Table {
                 let mut columns = free
                     .iter()
                     .copied()
-                    .filter(|&column| is_alike(column, name));
+                    .filter(|&column| is_alike(column, name))
+                    .filter(|&column| {
+                        !names::is_other_quantity(&self.header[column], wanted[name])
+                    });
                 let Some(column) = found[name].is_none().then(|| columns.next()).flatten() else {
                     continue;
                 };
@@ -151,8 +154,9 @@ impl Table {
         let is_unit = |cell: &str| {
             let rest =
                 cell.trim_start_matches(|c: char| "<>≤≥~+-−.,".contains(c) || c.is_whitespace());
-            let is_quantity =
-                rest.starts_with(|c: char| c.is_ascii_digit()) && !rest.starts_with("1/");
+            let is_quantity = rest.starts_with(|c: char| c.is_ascii_digit())
+                && !rest.starts_with("1/")
+                && !rest.starts_with("10^");
             !is_quantity && cell.len() <= LONGEST_UNIT
         };
         let is_units = |row: &mut Row| {

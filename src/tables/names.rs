@@ -21,9 +21,41 @@ pub fn plain(name: &str) -> String {
 pub fn is_recased(typed: &str, name: &str) -> bool {
     let is_chemical = |text: &str| is_formula(text) || is_smiles(text);
     let case_matters = || {
-        is_smiles(name) || (is_chemical(typed) && is_chemical(name)) || changes_a_unit(typed, name)
+        is_smiles(name)
+            || (is_chemical(typed) && is_chemical(name))
+            || (super::is_missing(typed) && is_formula(name))
+            || changes_a_unit(typed, name)
     };
     typed.to_lowercase() == name.to_lowercase() && !case_matters()
+}
+
+/// Whether two headers with the same letters still differ in meaning: by a sign, as `-dG` and
+/// `dG`, by a charge, by a unit's prefix, as `P_MW` and `P_mW`, or as time and temperature.
+pub fn is_other_quantity(header: &str, name: &str) -> bool {
+    let signs = |text: &str| {
+        let is_negated = text.trim_start_matches(['\'', ' ']).starts_with(['-', '−']);
+        (is_negated, text.ends_with('+'), text.ends_with('-'))
+    };
+    let stem_and_unit = |text: &str| {
+        let is_gap = |c: char| !c.is_alphanumeric();
+        let (stem, unit) = text.trim_end_matches(is_gap).rsplit_once(is_gap)?;
+        is_prefixed(unit).then(|| (letters(stem), unit.to_string()))
+    };
+    let has_other_prefix = stem_and_unit(header).zip(stem_and_unit(name)).is_some_and(
+        |((stem, unit), (its_stem, its_unit))| {
+            stem == its_stem
+                && unit != its_unit
+                && unit.replace('M', "m") == its_unit.replace('M', "m")
+        },
+    );
+    signs(header) != signs(name)
+        || has_other_prefix
+        || matches!((header, name), ("t", "T") | ("T", "t"))
+}
+
+/// Whether a word is short enough for an `m` in it to be a unit or its prefix.
+fn is_prefixed(word: &str) -> bool {
+    word.chars().count() <= 3 && !word.eq_ignore_ascii_case("min")
 }
 
 fn is_formula(text: &str) -> bool {
@@ -70,9 +102,8 @@ fn changes_a_unit(typed: &str, name: &str) -> bool {
             return String::new();
         }
         let word = after_number.split_whitespace().next().unwrap_or_default();
-        let is_short = word.chars().count() <= 3 && !word.eq_ignore_ascii_case("min");
         word.chars()
-            .filter(|c| is_short && "mM".contains(*c))
+            .filter(|c| is_prefixed(word) && "mM".contains(*c))
             .collect()
     };
     unit(typed) != unit(name)
@@ -104,9 +135,24 @@ fn case_is_free_except_where_it_has_a_meaning() {
         ("CO", "Co"),
         ("Co", "CO"),
         ("HF", "Hf"),
+        ("NA", "Na"),
         ("5 MW", "5 mW"),
         ("2mm", "2mM"),
     ] {
         assert!(!is_recased(typed, name), "{typed} is not {name}");
+    }
+}
+
+#[test]
+fn a_sign_or_a_prefix_makes_another_column() {
+    for (header, name) in [("-dG", "dG"), ("Na", "Na+"), ("P (MW)", "P_mW"), ("t", "T")] {
+        assert!(is_other_quantity(header, name), "{header} is not {name}");
+    }
+    for (header, name) in [
+        ("'-dG", "-dG"),
+        ("FLOW_ML", "flow_mL"),
+        ("time (Min)", "time_min"),
+    ] {
+        assert!(!is_other_quantity(header, name), "{header} is {name}");
     }
 }

@@ -9,7 +9,9 @@ use super::{Row, Table};
 const HALF: f64 = 0.500_001;
 /// What spreadsheets and other optimizers write where nothing was measured. `n.d.` is not among
 /// them, since it may mean that none was detected.
-const MISSING: [&str; 8] = ["", "pending", "na", "n/a", "#n/a", "<na>", "nan", "null"];
+const MISSING: [&str; 9] = [
+    "", "pending", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,7 +57,11 @@ impl Numeral {
         let fits = |whole: &i128| (i64::MIN.into()..=u64::MAX.into()).contains(whole);
         Some(Self {
             value,
-            whole: text.parse().ok().filter(fits),
+            whole: text
+                .parse()
+                .ok()
+                .or_else(|| large_whole(mantissa, last_place))
+                .filter(fits),
             digits: Digits {
                 count: digits.skip_while(|&digit| digit == b'0').count(),
                 half_place: HALF * 10_f64.powi(last_place as i32),
@@ -67,6 +73,17 @@ impl Numeral {
     pub fn is_rounded(&self, exact: f64) -> bool {
         (self.value - exact).abs() <= self.digits.half_place
     }
+}
+
+/// A whole number that a float would round, written in full but with a point or an exponent.
+fn large_whole(mantissa: &str, last_place: f64) -> Option<i128> {
+    if mantissa.len() <= f64::DIGITS as usize || last_place > 0.0 {
+        return None;
+    }
+    let digits: i128 = mantissa.replace('.', "").parse().ok()?;
+    let power = 10_i128.checked_pow(-last_place as u32)?;
+    let whole = digits / power;
+    (digits % power == 0 && whole.abs() >= 1 << f64::MANTISSA_DIGITS).then_some(whole)
 }
 
 /// The cell's value if `decimal` is the decimal mark, and the other mark groups thousands.

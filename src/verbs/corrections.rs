@@ -27,6 +27,7 @@ pub fn amend(draft: &mut Draft, request: &Request) -> Result<Reply> {
         check_metrics(&request.get("metrics")?.unwrap_or_default())?,
     );
     let achieved = achieved(draft, request)?;
+    draft.check_origin(None)?;
     ensure!(
         !known.is_open(),
         "trial {trial} is {}; give its result with `observe`",

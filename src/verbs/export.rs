@@ -11,6 +11,7 @@ use crate::study::Study;
 pub const ACHIEVED: &str = "achieved_";
 /// The column by which the export of a dry run is known.
 pub const SIMULATOR: &str = "labloop_simulator";
+pub const OPENED_AT: &str = "opened_at";
 const DETAILS: [&str; 8] = [
     "source",
     "reason",
@@ -18,7 +19,7 @@ const DETAILS: [&str; 8] = [
     "flags",
     "slot",
     "seconds",
-    "opened_at",
+    OPENED_AT,
     "closed_at",
 ];
 

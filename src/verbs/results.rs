@@ -69,7 +69,7 @@ fn by_config<'a>(
 /// The trials with these settings. Failing that, those of the only config that rounds to them.
 pub(super) fn twins<'a>(study: &'a Study, written: &Written) -> Result<Vec<&'a Trial>> {
     let space = &study.spec.space;
-    let config = space.recorded(written)?;
+    let config = study.domain().as_listed(space.recorded(written)?, written);
     let with = |config: &Config| -> Vec<&Trial> {
         study
             .trials
@@ -163,11 +163,13 @@ pub(super) fn note_achieved(draft: &mut Draft, trial: TrialId, achieved: &Partia
 }
 
 pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    let written = request.need("config")?;
     let config = draft
         .domain()
         .ruled
-        .canonical(&request.need("config")?)
+        .canonical(&written)
         .context("--config")?;
+    let config = draft.domain().as_listed(config, &written);
     let result = metrics(draft, request, &Metrics::new())?;
     let dispatch = if request.actor == Actor::Person {
         request.is_on("dispatch")?
@@ -266,6 +268,7 @@ pub fn observe(draft: &mut Draft, request: &Request) -> Result<Reply> {
 
 pub fn fail(draft: &mut Draft, request: &Request) -> Result<Reply> {
     let trial = open_target(draft, request)?;
+    draft.check_origin(None)?;
     draft.mark(trial, Status::Failed, request.need::<String>("reason")?);
     Ok(reply(draft, trial))
 }

@@ -240,3 +240,35 @@ fn a_campaign_file_has_conditions_and_a_job_gets_only_what_is_active() {
     );
     assert!(configs.contains("\"a\"") && configs.contains("\"b\""));
 }
+
+#[test]
+fn a_limit_holds_where_only_its_constant_is_left() {
+    let space = json!({
+        "m": choice(json!(["a", "b"])),
+        "p": when(range(0.0, 10.0), json!({"m": "a"})),
+        "q": range(0.0, 10.0),
+    });
+    let lab = Lab::study(space, json!({"rules": ["q <= 5 - p"]}));
+    let proposals = list(lab.ok("suggest", json!({"q": 40})));
+    assert!(
+        proposals
+            .iter()
+            .any(|proposal| proposal["config"]["m"] == "b")
+    );
+    assert!(
+        proposals
+            .iter()
+            .all(|proposal| number(&proposal["config"]["q"]) <= 5.0)
+    );
+}
+
+#[test]
+fn a_setting_comes_back_when_its_condition_is_widened_again() {
+    let gain = |models| json!({"space": {"g": when(range(0.0, 1.0), json!({"m": models}))}});
+    let space = json!({"m": choice(json!(["a", "b"])), "g": range(0.0, 1.0)});
+    let lab = Lab::study(space, json!({}));
+    lab.import("m,g,y\nb,0.2,1\nb,0.8,2\n");
+    lab.ok("set-space", gain(json!(["a"])));
+    lab.ok("set-space", gain(json!(["a", "b"])));
+    assert_eq!(lab.column("/config/g"), json!([0.2, 0.8]));
+}

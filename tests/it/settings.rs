@@ -219,3 +219,44 @@ fn an_extreme_range_gives_numbers_within_it_or_is_refused() {
     refuses_space(json!({"a": range(1e16, 1e16 + 2.0)}), "12 digits");
     refuses_space(json!({"a": range(0.0, 1e200)}), "1e150");
 }
+
+#[test]
+fn rounded_rows_of_a_pool_are_those_rows() {
+    let lab = Lab::new();
+    lab.write("pool.csv", "x\n0.1\n0.2\n0.3\n0.333333333\n");
+    let space = json!({"x": range(0.0, 1.0)});
+    lab.ok(
+        "create",
+        json!({"space": space, "objectives": {"y": "min"}, "pool": "pool.csv"}),
+    );
+    lab.import("x,y\n0.10000000149011612,1\n0.3333,2\n");
+    lab.ok(
+        "submit",
+        json!({"config": {"x": 0.20000000298023224}, "metrics": {"y": 3}}),
+    );
+    assert_eq!(lab.column("/config/x"), json!([0.1, 0.333333333, 0.2]));
+}
+
+#[test]
+fn a_result_that_went_through_32_bits_is_still_itself_and_within_its_bound() {
+    let lab = Lab::study(json!({"x": range(0.0, 1.0)}), json!({}));
+    lab.import("x,y\n0.1,5.1\n");
+    lab.import("x,y\n0.10000000149011612,5.099999904632568\n0.30000001192092896,1\n");
+    lab.ok("set-bounds", json!({"bounds": {"x": [0, 0.3]}}));
+    assert_eq!(lab.trials().len(), 2);
+    assert_eq!(
+        lab.ok("incumbent", json!({"in_bounds": true}))["trial_id"],
+        2
+    );
+}
+
+#[test]
+fn a_large_whole_number_is_exact_however_it_is_written() {
+    let lots = choice(json!([9007199254740992_u64, 9007199254740993_u64]));
+    let lab = Lab::study(json!({"lot": lots}), json!({}));
+    lab.import("lot,y\n9007199254740993.0,1\n9.007199254740993e15,2\n");
+    assert_eq!(
+        lab.column("/config/lot"),
+        json!([9007199254740993_u64, 9007199254740993_u64])
+    );
+}

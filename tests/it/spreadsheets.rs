@@ -293,3 +293,24 @@ fn one_column_never_feeds_two_parameters() {
     );
     assert_eq!(lab.trials()[0]["config"], json!({"T": 0.25, "t": 0.5}));
 }
+
+#[test]
+fn another_studys_first_trial_is_not_this_studys() {
+    let (theirs, ours) = (
+        Lab::study(cube(2), json!({})),
+        Lab::study(cube(2), json!({})),
+    );
+    let asked = theirs.get("ask");
+    theirs.ok("observe", json!({"trial": 1, "metrics": {"y": 10.5}}));
+    assert_eq!(ours.get("ask")["config"], asked["config"]);
+    theirs.ok("export", json!({"csv": "out.csv"}));
+    ours.import(&theirs.read("out.csv"));
+    assert_eq!(ours.statuses(), ["pending", "observed"]);
+}
+
+#[test]
+fn a_row_with_a_gap_above_the_header_is_named() {
+    let lab = Lab::study(cube(2), json!({}));
+    let reply = lab.import("0.1,0.2,\nx0,x1,y\n0.3,0.4,5\n");
+    assert_has(reply, "above the header");
+}

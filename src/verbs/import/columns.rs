@@ -7,7 +7,7 @@ use super::state::State;
 use crate::space::{check_name, listed};
 use crate::study::Spec;
 use crate::tables::{Table, names::plain};
-use crate::verbs::export::{ACHIEVED, SIMULATOR};
+use crate::verbs::export::{ACHIEVED, OPENED_AT, SIMULATOR};
 
 /// `export` writes the second where a parameter or a metric has taken the first.
 const ID_HEADERS: [&str; 2] = ["trialid", "trialtrialid"];
@@ -66,6 +66,8 @@ pub struct Columns {
     pub achieved: Vec<Option<usize>>,
     pub metrics: Vec<(String, usize)>,
     pub trial_id: Option<usize>,
+    /// In an export, this tells one study's trial from another's with the same id and settings.
+    pub opened_at: Option<usize>,
     pub states: Vec<usize>,
     /// The simulator that the rows come from, if the table is the export of a dry run.
     pub simulator: Option<String>,
@@ -151,6 +153,10 @@ impl Columns {
             achieved: reached.into_iter().map(|place| found[place?]).collect(),
             metrics,
             trial_id,
+            opened_at: rest
+                .iter()
+                .copied()
+                .find(|&column| table.header[column] == OPENED_AT),
             states,
             renamed,
             ignored: rest

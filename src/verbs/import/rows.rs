@@ -9,8 +9,9 @@ use super::columns::Columns;
 use super::notes::{Note, Notes};
 use super::state::State;
 use crate::engine::Metrics;
+
 use crate::space::{Parameter, Partial, RowSettings, SettingColumns};
-use crate::study::{Study, Trial, TrialId};
+use crate::study::{Study, Trial, TrialId, rfc3339};
 use crate::tables::{Numbers, Numeral, Row, Table, is_missing};
 
 const SHOWN_FAULTS: usize = 10;
@@ -55,7 +56,8 @@ pub fn read(study: &Study, table: &Table, columns: &Columns, notes: &mut Notes) 
             space,
             study.domain().ruled.rules(),
             &columns.settings,
-        ),
+        )
+        .listed_in(study.domain().allowed.pool()),
         achieved: SettingColumns::new(table, space, &[], &columns.achieved),
         metrics: columns
             .metrics
@@ -146,6 +148,9 @@ impl<'a> Reader<'a> {
             .trial(id as TrialId)
             .ok()
             .filter(|_| id.fract() == 0.0)?;
+        if self.is_of_another_study(row, trial) {
+            return None;
+        }
         if !self.settings.shows(row, &trial.config) {
             if trial.is_open() {
                 self.notes.add(Note::OtherSettings, row.number);
@@ -153,6 +158,14 @@ impl<'a> Reader<'a> {
             return None;
         }
         self.named.insert(trial.id).then_some(trial)
+    }
+
+    /// Studies of one space all start at its centre. A time that a spreadsheet has rewritten tells
+    /// nothing.
+    fn is_of_another_study(&self, row: &Row, trial: &Trial) -> bool {
+        let opened_at = self.columns.opened_at.map_or("", |column| row.cell(column));
+        let own = rfc3339(trial.opened_at);
+        opened_at.ends_with('Z') && opened_at.len() == own.len() && opened_at != own
     }
 
     /// The row's state, and the word for it.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::rows::Report;
 use crate::engine::Metrics;
-use crate::space::{Config, Partial, RowSettings};
+use crate::space::{Config, Partial, RowSettings, widened};
 use crate::study::{Source, Status, Study, Trial, TrialId};
 
 pub struct Twins<'a> {
@@ -26,7 +26,8 @@ impl<'a> Twins<'a> {
     pub fn new(study: &'a Study, claimed: HashSet<TrialId>) -> Self {
         let mut by_config: HashMap<Config, VecDeque<&Trial>> = HashMap::new();
         for trial in &study.trials {
-            for config in spellings(&trial.config, &trial.as_written) {
+            let widened = Some(trial.config.widened()).filter(|config| *config != trial.config);
+            for config in spellings(&trial.config, &trial.as_written).chain(widened) {
                 by_config.entry(config).or_default().push_back(trial);
             }
         }
@@ -60,7 +61,10 @@ fn tells_of(report: &Report, trial: &Trial) -> bool {
         let mut common = report
             .metrics
             .iter()
-            .filter_map(|(name, value)| Some(held.get(name)? == value))
+            .filter_map(|(name, &value)| {
+                let held = *held.get(name)?;
+                Some(value == held || value == widened(held))
+            })
             .peekable();
         common.peek().is_some() && common.all(|is_equal| is_equal)
     };
