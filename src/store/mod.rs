@@ -13,7 +13,7 @@ use rusqlite::{Connection, TransactionBehavior, params};
 
 pub use file::FORMAT;
 pub use lease::Lease;
-pub use peek::peek;
+pub use peek::{has_unfinished_write, peek};
 
 use crate::platform;
 use crate::study::{Draft, Event, Record, Spec, Study, Undelivered};

@@ -47,11 +47,13 @@ fn read(path: &Path, fold: &mut Fold) -> Result<()> {
     Ok(())
 }
 
+/// A writer that was killed leaves this so until the study is next opened.
+pub fn has_unfinished_write(path: &Path) -> bool {
+    platform::suffixed(path, "-journal").exists()
+}
+
 fn header(path: &Path) -> Result<[u8; HEADER_BYTES]> {
-    ensure!(
-        !platform::suffixed(path, "-journal").exists(),
-        "a write to it is unfinished"
-    );
+    ensure!(!has_unfinished_write(path), "a write to it is unfinished");
     let mut header = [0; HEADER_BYTES];
     std::fs::File::open(path)?.read_exact(&mut header)?;
     Ok(header)

@@ -14,7 +14,13 @@ pub fn objection(job: &Job, folder: &Path) -> Result<Option<String>> {
         .ancestors()
         .nth(2)
         .context("the job's folder is beside no study")?;
-    let study = store::peek(&beside_the_study.with_extension(""))?;
+    let path = beside_the_study.with_extension("");
+    let study = match store::peek(&path) {
+        Err(_) if store::has_unfinished_write(&path) => {
+            return Ok(Some("a write to the study was cut short".into()));
+        }
+        study => study?,
+    };
     let trial = study.trial(job.trial)?;
     let is_awaited = trial
         .attempts

@@ -70,7 +70,8 @@ pub fn limit_in(log: &str) -> Option<Ending> {
     if memory.iter().any(|sign| log.contains(sign)) {
         return Some(exceeded("memory"));
     }
-    log.contains("due to time limit").then(|| exceeded("time"))
+    log.contains("due to time limit ***")
+        .then(|| exceeded("time"))
 }
 
 pub fn is_the_users(refusal: &str) -> bool {
