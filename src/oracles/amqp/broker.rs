@@ -147,6 +147,22 @@ pub(super) async fn lock(channel: &Channel, lock: &str) -> lapin::Result<()> {
         .map(drop)
 }
 
+/// A broker tells of an alarm only those who publish, so this sends a message to nobody.
+pub(super) async fn has_alarm(connection: &Connection, queues: &Queues) -> lapin::Result<bool> {
+    let channel = connection.create_channel().await?;
+    channel
+        .basic_publish(
+            "".into(),
+            queues.lock("nobody").into(),
+            Default::default(),
+            &[],
+            Default::default(),
+        )
+        .await?;
+    tokio::time::sleep(ALARM_PATIENCE).await;
+    Ok(connection.status().blocked())
+}
+
 /// The workers that are heard within `patience`, or `None` if a campaign is listening to them.
 pub fn survey(
     broker: &Broker,
@@ -156,23 +172,11 @@ pub fn survey(
     let queues = Queues(lab.clone());
     let listen = async {
         let (connection, channel) = broker.connect(&queues).await?;
+        if has_alarm(&connection, &queues).await? {
+            return Err(Trouble::Refused(ALARM.into()));
+        }
         if declare(&channel, &queues.status(), FieldTable::default()).await? > 0 {
             return Ok(None);
-        }
-        // A broker tells of an alarm only those who publish. No queue has this name.
-        let nowhere = queues.lock("nobody").into();
-        channel
-            .basic_publish(
-                "".into(),
-                nowhere,
-                Default::default(),
-                &[],
-                Default::default(),
-            )
-            .await?;
-        tokio::time::sleep(ALARM_PATIENCE).await;
-        if connection.status().blocked() {
-            return Err(Trouble::Refused(ALARM.into()));
         }
         let mut workers = BTreeSet::new();
         let began = tokio::time::Instant::now();

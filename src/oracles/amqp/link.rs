@@ -11,7 +11,7 @@ use lapin::{BasicProperties, Channel, Confirmation, Connection, PublisherConfirm
 use tokio::sync::{mpsc::UnboundedReceiver, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 
-use super::broker::{ALARM, Broker, Trouble, declare, lock};
+use super::broker::{ALARM, Broker, Trouble, declare, has_alarm, lock};
 use super::wire::Queues;
 
 /// How long a predecessor's connection may linger before its queue counts as taken.
@@ -75,6 +75,8 @@ pub struct Link {
 enum Break {
     Trouble(Trouble),
     Peer(anyhow::Error),
+    /// The inbox was taken, but perhaps only by a connection that an alarm kept from ending.
+    AlarmOutwaited,
 }
 
 impl From<lapin::Error> for Break {
@@ -103,6 +105,10 @@ impl Link {
                     Ok(()) => return Ok(()),
                     Err(Break::Peer(error)) => return Err(error),
                     Err(Break::Trouble(trouble)) => trouble,
+                    Err(Break::AlarmOutwaited) => {
+                        taken_since = None;
+                        continue;
+                    }
                 };
                 // Once it has worked, any refusal may be a broker that is being set up again.
                 let cause = match trouble {
@@ -163,6 +169,9 @@ impl Link {
                 self.converse(&channel, deliveries, &mut alarm, peer, locals, close)
                     .await
             }
+            Err(Break::Trouble(Trouble::Taken)) => {
+                self.outwait_alarm(&mut alarm, peer, close).await
+            }
             Err(error) => Err(error),
         };
         tokio::select! {
@@ -170,6 +179,27 @@ impl Link {
             () = sleep(CLOSING_PATIENCE) => {}
         }
         ended
+    }
+
+    /// A broker does not read from a connection that it has blocked, so it misses that one's end.
+    /// Whether an inbox is really taken therefore shows only after the alarm.
+    async fn outwait_alarm(
+        &self,
+        alarm: &mut Alarm<'_>,
+        peer: &mut impl Peer,
+        close: &mut oneshot::Receiver<()>,
+    ) -> Result<(), Break> {
+        if !has_alarm(alarm.connection, &self.queues).await? {
+            return Err(Break::Trouble(Trouble::Taken));
+        }
+        alarm.tell(peer)?;
+        let status = alarm.connection.status();
+        while status.connected() && status.blocked() {
+            if timeout(ALARM_GLANCE, &mut *close).await.is_ok() {
+                return Ok(());
+            }
+        }
+        Err(Break::AlarmOutwaited)
     }
 
     /// The deliveries of all inboxes. `None` is a consumer that has ended, as when its queue is deleted.
