@@ -1,5 +1,6 @@
 # A broker, a campaign and three simulated reactors:
 #   export LABLOOP_AMQP_PASSWORD=$(openssl rand -hex 16) && docker compose -f docker/compose.yaml up --build
+# This is a dry run, and its study takes no real results. Real reactors need a `lab` and a --state of their own.
 name: labloop
 
 x-labloop: &labloop
@@ -7,7 +8,8 @@ x-labloop: &labloop
   environment:
     LABLOOP_AMQP_URL: "amqp://labloop:${LABLOOP_AMQP_PASSWORD:?choose a password of letters and digits}@broker"
   depends_on: [broker]
-  restart: on-failure
+  # Unlike `on-failure`, this also holds after a reboot.
+  restart: unless-stopped
   init: true
 
 services:
@@ -24,6 +26,7 @@ services:
     <<: *labloop
     # With a fixed name, a new container takes over the study's lease at once.
     hostname: campaign
+    entrypoint: ["labloop-then-idle"]
     command: ["run", "/config/campaign.toml", "--state", "/data/campaign.labloop", "--no-ui"]
     volumes: ["study:/data", "./campaign.toml:/config/campaign.toml:ro"]
 
