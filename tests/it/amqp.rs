@@ -1,5 +1,6 @@
 //! Workers and campaigns on a real RabbitMQ.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -7,7 +8,7 @@ use serde_json::{Value, json};
 use crate::lab::{BINARY, Background, Lab, STATE, assert_has, eventually, repository, signal};
 use crate::servers::{BROKER, Broker, PASSWORD};
 
-fn lab_name(lab: &Lab) -> String {
+pub fn lab_name(lab: &Lab) -> String {
     lab.path("")
         .file_name()
         .unwrap()
@@ -49,6 +50,23 @@ pub fn worker(lab: &Lab, name: &str) -> Background {
     worker_with(lab, name, name, &["--", "sh", "job.sh"])
 }
 
+/// The Python example, which `program` runs.
+pub fn python_worker_with(lab: &Lab, name: &str, spool: &str, program: &[&str]) -> Background {
+    let mut command = lab.program("python3");
+    command
+        .env("PYTHONPATH", repository("examples/python-worker"))
+        .arg("-B")
+        .args(program)
+        .args(["--lab", &lab_name(lab), "--name", name])
+        .args(["--spool", spool, "--heartbeat", "0.2"]);
+    lab.spawn(spool, &mut command)
+}
+
+/// The example as it is shipped, which turns `temperature_C` into `yield_pct`.
+pub fn placeholder_worker(lab: &Lab, name: &str, spool: &str) -> Background {
+    python_worker_with(lab, name, spool, &["-m", "worker"])
+}
+
 /// The example, adapted to run the lab's script.
 pub fn python_worker(lab: &Lab, name: &str) -> Background {
     let adapted = r#"
@@ -64,24 +82,7 @@ def run(config, stop):
     return json.loads(job.stdout.read())
 worker.run_experiment = run
 worker.main()"#;
-    let mut command = lab.program("python3");
-    command.args([
-        "-B",
-        "-c",
-        adapted,
-        "--lab",
-        &lab_name(lab),
-        "--name",
-        name,
-        "--spool",
-        name,
-        "--heartbeat",
-        "0.2",
-    ]);
-    lab.spawn(
-        name,
-        command.env("PYTHONPATH", repository("examples/python-worker")),
-    )
+    python_worker_with(lab, name, name, &["-c", adapted])
 }
 
 /// Runs Python with a pika `channel`, and `queue(name)` for the lab's queues.
@@ -97,7 +98,7 @@ fn with_channel(lab: &Lab, code: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn publish(lab: &Lab, queue: &str, body: &str) {
+pub fn publish(lab: &Lab, queue: &str, body: &str) {
     lab.write("message", body);
     with_channel(
         lab,
@@ -117,7 +118,7 @@ pub fn waiting(lab: &Lab, queue: &str) -> u32 {
     .unwrap()
 }
 
-fn result_message(lab: &Lab, worker: &str, y: f64) -> Value {
+pub fn result_message(lab: &Lab, worker: &str, y: f64) -> Value {
     let offered = crate::lab::list(lab.get("events"))
         .into_iter()
         .find(|event| event["event"] == "offered")
@@ -378,35 +379,72 @@ fn amqps_checks_the_brokers_certificate() {
     assert_eq!(lab.run()["observed"], 1);
 }
 
+/// Starts a `command` of the compose file, with a folder of the lab for its volume.
+fn compose_service(lab: &Lab, name: &str, entrypoint: &Path, command: &str) -> Background {
+    let data = lab.path(name);
+    std::fs::create_dir_all(&data).unwrap();
+    let command = command
+        .replace("/data", data.to_str().unwrap())
+        .replace("/config", repository("docker").to_str().unwrap());
+    let arguments: Vec<String> = serde_json::from_str(&command).unwrap();
+    lab.spawn(name, lab.program(entrypoint).args(arguments))
+}
+
 #[test]
-fn the_commands_of_the_compose_file_run_its_campaign() {
+fn the_compose_files_campaign_survives_a_stop_and_idles_once_it_has_ended() {
     let lab = amqp_lab(&BROKER, 1, "", "");
     let compose = std::fs::read_to_string(repository("docker/compose.yaml")).unwrap();
-    let start = |(index, line): (usize, &str)| {
-        let data = lab.path(&format!("data{index}"));
-        std::fs::create_dir(&data).unwrap();
-        let line = line
-            .replace("/data", data.to_str().unwrap())
-            .replace("/config", repository("docker").to_str().unwrap());
-        lab.spawn(
-            &format!("service{index}"),
-            lab.program(BINARY)
-                .args(serde_json::from_str::<Vec<String>>(&line).unwrap()),
-        )
+    let values = |key: &str| -> Vec<&str> {
+        let lines = compose.lines();
+        lines
+            .filter_map(|line| line.trim_start().strip_prefix(key))
+            .collect()
     };
-    let mut services: Vec<_> = compose
-        .lines()
-        .filter_map(|line| line.strip_prefix("    command: "))
-        .enumerate()
-        .map(start)
-        .collect();
-    assert_eq!(services.remove(0).succeed()["observed"], 30);
-    assert!(
-        services.len() == 3
-            && services
-                .iter()
-                .all(|reactor| reactor.log().contains("starts"))
+    assert_eq!(values("restart: "), ["unless-stopped"; 2]);
+    assert_eq!(values("entrypoint: "), [r#"["labloop-then-idle"]"#]);
+    let commands = values("command: ");
+    let entrypoint = repository("docker/labloop-then-idle");
+    let start_campaign = || compose_service(&lab, "campaign", &entrypoint, commands[0]);
+
+    let stopped = start_campaign();
+    stopped.await_log("0 of 30 trials used");
+    signal("TERM", stopped.child.id());
+    stopped.fail("interrupted");
+
+    let mut campaign = start_campaign();
+    let reactors = [1, 2, 3].map(|index| {
+        let name = format!("reactor-{index}");
+        compose_service(&lab, &name, Path::new(BINARY), commands[index])
+    });
+    campaign.await_log("idle until");
+    let envelope: Value = serde_json::from_str(&lab.read("campaign.out")).unwrap();
+    assert_eq!(envelope["result"]["observed"], 30);
+    assert_eq!(envelope["result"]["simulator"], "suzuki");
+    assert_eq!(commands.len(), 1 + reactors.len());
+    for reactor in &reactors {
+        assert_has(reactor.log(), "starts");
+    }
+    assert!(campaign.is_running());
+    signal("TERM", campaign.child.id());
+    eventually("the idle service stops", || !campaign.is_running());
+}
+
+#[test]
+fn the_python_example_pins_the_pika_that_it_is_tested_with() {
+    let read = |path| std::fs::read_to_string(repository(path)).unwrap();
+    let tested = read("scripts/requirements.txt");
+    let pin = tested.lines().find(|line| line.starts_with("pika=="));
+    assert_eq!(
+        read("examples/python-worker/requirements.txt").trim(),
+        pin.unwrap()
     );
+}
+
+#[test]
+fn the_python_example_leaves_out_a_metric_that_is_none() {
+    let lab = amqp_lab(&BROKER, 1, "", r#"echo '{"y": 2, "purity": null}'"#);
+    let _reactor = python_worker(&lab, "a");
+    assert_eq!(lab.run()["best"]["metrics"], json!({"y": 2.0}));
 }
 
 #[test]
@@ -414,24 +452,7 @@ fn the_python_example_runs_as_it_is_and_a_crash_of_it_is_a_doubt() {
     let lab = amqp_lab(&BROKER, 2, "", "");
     lab.edit("x = {", "temperature_C = {");
     lab.edit("y = ", "yield_pct = ");
-    let start = || {
-        let arguments = [
-            "--lab",
-            &lab_name(&lab),
-            "--name",
-            "a",
-            "--spool",
-            "a",
-            "--heartbeat",
-            "0.2",
-        ];
-        lab.spawn(
-            "a",
-            lab.program("python3")
-                .arg(repository("examples/python-worker/worker.py"))
-                .args(arguments),
-        )
-    };
+    let start = || placeholder_worker(&lab, "a", "a");
     let (reactor, run) = (start(), lab.start());
     eventually("the job runs", || {
         std::fs::read_dir(lab.path("a"))

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
 
-use crate::lab::{Lab, eventually};
+use crate::lab::{Lab, eventually, repository};
 
 pub const PASSWORD: &str = "s3cret-of-the-broker";
 
@@ -68,6 +68,8 @@ fn scratch(name: &str) -> PathBuf {
 }
 
 pub struct Broker {
+    /// Where its `rabbitmq-server` and `rabbitmqctl` are.
+    programs: PathBuf,
     folder: PathBuf,
     pub port: u16,
     pub tls_port: u16,
@@ -82,9 +84,29 @@ pub static BROKER: LazyLock<Broker> = LazyLock::new(|| {
     broker
 });
 
+pub static QUORUM_BROKER: LazyLock<Broker> = LazyLock::new(|| {
+    let mut broker = Broker::quorum("quorum");
+    broker.start();
+    broker
+});
+
 impl Broker {
-    /// Not yet started. It closes a channel that holds an ack for about five seconds.
+    /// Debian's, not yet started. It closes a channel that holds an ack for about five seconds.
     pub fn new(name: &str) -> Self {
+        Self::configure(name, "/usr/lib/rabbitmq/bin".into(), "")
+    }
+
+    /// The same on RabbitMQ 4, with queues that default to quorum, as some hosted brokers have.
+    pub fn quorum(name: &str) -> Self {
+        let programs = repository("target/rabbitmq-4/bin");
+        assert!(
+            programs.exists(),
+            "RabbitMQ 4 is missing; scripts/test installs it"
+        );
+        Self::configure(name, programs, "default_queue_type = quorum\n")
+    }
+
+    fn configure(name: &str, programs: PathBuf, more_settings: &str) -> Self {
         let (folder, [port, tls_port, epmd_port]) = (scratch(name), [(); 3].map(|()| free_port()));
         let certify = "key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'
             openssl req -x509 $key -subj /CN=authority -keyout ca.key -out ca.pem &&
@@ -103,7 +125,7 @@ impl Broker {
         let settings = format!(
             "listeners.tcp.1 = 127.0.0.1:{port}\nlisteners.ssl.1 = 127.0.0.1:{tls_port}\nssl_options.certfile = {at}/cert.pem\n\
              ssl_options.keyfile = {at}/key.pem\ndistribution.listener.interface = 127.0.0.1\nconsumer_timeout = 5000\n\
-             default_user = lab\ndefault_pass = {PASSWORD}\n"
+             default_user = lab\ndefault_pass = {PASSWORD}\n{more_settings}"
         );
         for (file, text) in [
             ("rabbit.conf", &settings[..]),
@@ -121,6 +143,7 @@ impl Broker {
             &[],
         );
         Self {
+            programs,
             folder,
             port,
             tls_port,
@@ -130,9 +153,16 @@ impl Broker {
         }
     }
 
-    pub fn start(&mut self) {
+    fn environment(&self) -> Vec<(&'static str, String)> {
         let path = |name: &str| self.folder.join(name).display().to_string();
-        let environment = [
+        // RabbitMQ 4 must find its own Erlang, which is beside it.
+        let search_path = format!(
+            "{}:{}",
+            self.programs.display(),
+            std::env::var("PATH").unwrap()
+        );
+        vec![
+            ("PATH", search_path),
             ("HOME", path("")),
             ("RABBITMQ_MNESIA_BASE", path("data")),
             ("RABBITMQ_LOG_BASE", path("logs")),
@@ -143,16 +173,39 @@ impl Broker {
             ("RABBITMQ_ENABLED_PLUGINS_FILE", path("plugins")),
             ("ERL_EPMD_ADDRESS", "127.0.0.1".into()),
             ("ERL_EPMD_PORT", self.epmd_port.to_string()),
-        ];
-        let _ = fs::remove_file(path("log"));
+        ]
+    }
+
+    pub fn start(&mut self) {
+        let log = self.folder.join("log");
+        let _ = fs::remove_file(&log);
         self.server = Some(Daemon::start(
-            "/usr/lib/rabbitmq/bin/rabbitmq-server",
+            "rabbitmq-server",
             &self.folder,
-            &environment,
+            &self.environment(),
         ));
         eventually("RabbitMQ starts", || {
-            fs::read_to_string(path("log")).is_ok_and(|log| log.contains("completed with"))
+            fs::read_to_string(&log).is_ok_and(|log| log.contains("completed with"))
         });
+    }
+
+    /// What `rabbitmqctl` prints.
+    pub fn control(&self, arguments: &[&str]) -> String {
+        // It is an Erlang node too, and would listen on every interface.
+        let port = free_port().to_string();
+        let output = Command::new(self.programs.join("rabbitmqctl"))
+            .args(arguments)
+            .envs(self.environment())
+            .env("RABBITMQ_CTL_DIST_PORT_MIN", &port)
+            .env("RABBITMQ_CTL_DIST_PORT_MAX", &port)
+            .env(
+                "RABBITMQ_CTL_ERL_ARGS",
+                "-kernel inet_dist_use_interface {127,0,0,1}",
+            )
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
     }
 
     /// With SIGKILL.
