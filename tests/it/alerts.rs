@@ -1,9 +1,113 @@
 //! Hooks, and the doctor's view of a local set-up.
 
+use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
+use serde_json::{Value, json};
+
 use crate::http_stub;
-use crate::lab::{Lab, STATE, assert_has};
+use crate::lab::{Lab, STATE, assert_has, eventually};
+
+/// A receiver whose answer a test can change.
+struct Webhook {
+    url: String,
+    status: Arc<AtomicU16>,
+    taken: Arc<Mutex<Vec<Value>>>,
+}
+
+impl Webhook {
+    fn new(status: u16, header: &'static str) -> Self {
+        let status = Arc::new(AtomicU16::new(status));
+        let taken = Arc::<Mutex<Vec<Value>>>::default();
+        let (answer, inbox) = (status.clone(), taken.clone());
+        let url = http_stub::serve_with(header, move |request| {
+            let status = answer.load(SeqCst);
+            inbox
+                .lock()
+                .unwrap()
+                .extend((status == 200).then_some(request.body));
+            (status, json!({}))
+        });
+        Self { url, status, taken }
+    }
+
+    /// A campaign whose first experiment holds its only instrument.
+    fn lab(&self, path: &str) -> Lab {
+        let notify = format!(
+            "[notify]\nwebhook = \"{}{path}\"\non = [\"held\", \"end\"]",
+            self.url
+        );
+        Lab::scripted(2, &notify, "[ $T = 1 ] && exit 75; result")
+    }
+
+    fn events(&self) -> Value {
+        let taken = self.taken.lock().unwrap();
+        taken.iter().map(|body| body["event"].clone()).collect()
+    }
+}
+
+fn await_undelivered(lab: &Lab, cause: &str) {
+    eventually(&format!("status lists an alert that met {cause}"), || {
+        lab.get("status")["undelivered_alerts"]
+            .to_string()
+            .contains(cause)
+    });
+}
+
+#[test]
+fn an_alert_that_is_turned_away_is_listed_and_tried_until_it_is_taken() {
+    for (status, header) in [(429, "retry-after: 1"), (302, "location: /login")] {
+        let webhook = Webhook::new(status, header);
+        let lab = webhook.lab("/hook");
+        let run = lab.start();
+        await_undelivered(&lab, &status.to_string());
+        webhook.status.store(200, SeqCst);
+        eventually("it arrives", || webhook.events() == json!(["held"]));
+        lab.get("release");
+        run.succeed();
+        assert_eq!(webhook.events(), json!(["held", "end"]));
+        assert!(!lab.get("status").to_string().contains("it answered"));
+    }
+}
+
+#[test]
+fn an_alert_that_no_longer_stands_is_given_up() {
+    let webhook = Webhook::new(500, "server: stub");
+    let lab = webhook.lab("/hook");
+    let run = lab.start();
+    await_undelivered(&lab, "is held");
+    lab.get("release");
+    await_undelivered(&lab, "\"end\"");
+    webhook.status.store(200, SeqCst);
+    run.succeed();
+    assert_eq!(webhook.events(), json!(["end"]));
+}
+
+#[test]
+fn the_doctor_sends_each_chat_service_a_test_that_it_displays() {
+    for (path, displayed) in [
+        ("/services/T0/B0/x", "/text"),
+        ("/api/webhooks/1/x", "/content"),
+        (
+            "/workflows/1/triggers/manual",
+            "/attachments/0/content/body/0/text",
+        ),
+    ] {
+        let webhook = Webhook::new(200, "server: stub");
+        let lab = webhook.lab(path);
+        assert!(
+            lab.raw(&["doctor", "campaign.toml"])["ok"] == true && webhook.events() == json!([])
+        );
+        let test = || lab.raw(&["doctor", "campaign.toml", "--send-test"]);
+        assert_eq!(test()["ok"], true);
+        assert_has(
+            webhook.taken.lock().unwrap()[0].pointer(displayed).unwrap(),
+            "test",
+        );
+        webhook.status.store(404, SeqCst);
+        assert_has(&test()["error"], "404");
+    }
+}
 
 #[test]
 fn a_webhook_hears_of_a_hold_and_the_end_although_the_command_hook_is_broken() {

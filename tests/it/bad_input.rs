@@ -166,3 +166,27 @@ fn a_wrong_campaign_file_names_its_key_and_creates_nothing() {
         assert!(!lab.path(STATE).exists());
     }
 }
+
+#[test]
+fn a_cell_cannot_steer_the_terminal() {
+    let lab = Lab::study(cube(1), json!({}));
+    lab.write("in.csv", "x0,y\n0.5,\u{1b}]0;title\u{7}\u{9b}2J\u{202e}\n");
+    let import = format!("{} import --csv in.csv", crate::lab::BINARY);
+    // `script` gives it a terminal.
+    for command in [
+        &["script", "-qc", &import, "/dev/null"][..],
+        &["sh", "-c", &import],
+    ] {
+        let output = lab
+            .program(command[0])
+            .args(&command[1..])
+            .output()
+            .unwrap();
+        let shown = String::from_utf8(output.stdout).unwrap();
+        assert_has(&shown, "is not a number");
+        assert!(
+            !shown.contains(['\u{1b}', '\u{7}', '\u{9b}', '\u{202e}']),
+            "{shown:?}"
+        );
+    }
+}

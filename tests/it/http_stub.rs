@@ -16,6 +16,14 @@ pub struct Received {
 
 /// Serves until the tests end, and returns its URL. `answer` gives a status and a body.
 pub fn serve(answer: impl Fn(Received) -> (u16, Value) + Send + Sync + 'static) -> String {
+    serve_with("retry-after: 0", answer)
+}
+
+/// The same, with a `header` line in every answer.
+pub fn serve_with(
+    header: &'static str,
+    answer: impl Fn(Received) -> (u16, Value) + Send + Sync + 'static,
+) -> String {
     let (listener, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(answer));
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -26,7 +34,7 @@ pub fn serve(answer: impl Fn(Received) -> (u16, Value) + Send + Sync + 'static) 
                 let body = body.to_string();
                 write!(
                     stream,
-                    "HTTP/1.1 {status} X\r\nconnection: close\r\nretry-after: 0\r\ncontent-length: {}\r\n\r\n{body}",
+                    "HTTP/1.1 {status} X\r\nconnection: close\r\n{header}\r\ncontent-length: {}\r\n\r\n{body}",
                     body.len()
                 )
                 .ok()

@@ -276,3 +276,24 @@ fn a_repeatable_oracle_retries_a_vanished_job_at_no_cost() {
         (&json!(2), vec![1, 1, 2])
     );
 }
+
+#[test]
+fn a_null_metric_was_not_measured() {
+    let lab = Lab::scripted(1, "", "echo '{\"y\": 1, \"purity\": null}'");
+    lab.run();
+    assert_eq!(lab.trials()[0]["metrics"], json!({"y": 1.0}));
+}
+
+#[test]
+fn early_stopping_finds_the_objective_among_any_number_of_metrics() {
+    let script = r#"others=$(seq -f '"m%g": 0,' 200 | tr -d '\n')
+echo "{\"labloop\": \"progress\", \"step\": 1, \"metrics\": {$others \"y\": $T}}"
+[ $T = 6 ] && await never; result"#;
+    let lab = Lab::scripted(
+        6,
+        "repeatable = true\n[early_stopping]\nmin_step = 1",
+        script,
+    );
+    lab.run();
+    assert_eq!(lab.statuses()[5], "stopped");
+}

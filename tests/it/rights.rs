@@ -244,6 +244,19 @@ fn analyze_sees_the_trials_and_its_scratch_folder_and_nothing_else() {
             "No such file",
         ),
         ("import os; print(os.environ)", "HOME"),
+        (
+            "import datetime as d, zoneinfo as z; print(d.datetime(2020, 1, 1, tzinfo=z.ZoneInfo('Asia/Tokyo')))",
+            "+09:00",
+        ),
+        (
+            "import multiprocessing as m; m.Lock(); print('shared', 'memory')",
+            "shared memory",
+        ),
+        (
+            "import os\ntry:\n for i in range(40): open(f'big{i}', 'wb').write(bytes(10 << 20))\n\
+             finally: [os.remove(name) for name in os.listdir() if name.startswith('big')]",
+            "No space left",
+        ),
         (&connect, "ConnectionRefused"),
         ("bytearray(3 << 30)", "MemoryError"),
         ("print('x' * 10**7)", "\"only_the_end_is_shown\":true"),
@@ -269,6 +282,21 @@ fn analyze_sees_the_trials_and_its_scratch_folder_and_nothing_else() {
     );
     assert_has(&results[0], "unknown tool");
     assert_has(lab.read("run.log"), "no `analyze` tool");
+}
+
+#[test]
+fn the_doctor_gives_a_remedy_where_user_namespaces_are_denied() {
+    let model = Model::new("openai", |heard| heard.comply());
+    let mut lab = model.join(Lab::scripted(1, "", "result"), "python = \"python3\"");
+    let complaint = "bwrap: setting up uid map: Permission denied";
+    lab.write(
+        "bwrap",
+        &format!("#!/bin/sh\necho {complaint} >&2; exit 1\n"),
+    );
+    lab.program("chmod").args(["+x", "bwrap"]).status().unwrap();
+    let path = format!("{}:/usr/bin:/bin", lab.path("").display());
+    lab.environment.push(("PATH".into(), path));
+    assert_has(lab.raw(&["doctor", "campaign.toml"]), "AppArmor profile");
 }
 
 #[test]

@@ -12,6 +12,16 @@ pub fn slurm_lab(slurm: &Slurm, budget: usize, settings: &str, script: &str) -> 
     lab
 }
 
+/// The ids of a lab's jobs that the shared cluster has not finished with.
+pub fn queued_jobs(lab: &Lab) -> Vec<String> {
+    let status = lab.get("status");
+    let study = status["study_id"].as_str().unwrap();
+    let listing = SLURM.call(&["squeue", "--noheader", "--format=%i %j"]);
+    let own = listing.lines().filter(|line| line.contains(study));
+    own.map(|line| line.split(' ').next().unwrap().into())
+        .collect()
+}
+
 #[test]
 fn o3_a_preempted_job_is_retried_and_one_out_of_memory_has_failed() {
     // Pre-emption takes the whole node, so this test has a cluster of its own.
@@ -77,16 +87,8 @@ fn queue_time_is_not_run_time_and_a_restart_submits_nothing_twice() {
     drop(run);
     let run = lab.start();
     lab.await_status("/slots/1/state", "queued");
-    let study = lab.get("status")["study_id"].as_str().unwrap().to_string();
-    let queued = || -> Vec<String> {
-        let listing = SLURM.call(&["squeue", "--noheader", "--format=%i %j"]);
-        listing
-            .lines()
-            .filter(|line| line.contains(&study))
-            .map(|line| line.split(' ').next().unwrap().into())
-            .collect()
-    };
-    assert_eq!(queued().len(), 2);
+    let queued = || queued_jobs(&lab);
+    eventually("both are queued", || queued().len() == 2);
     lab.get("pause");
     lab.ok("cancel", json!({"trial": 2}));
     lab.await_status("/spent", 1);
@@ -96,6 +98,8 @@ fn queue_time_is_not_run_time_and_a_restart_submits_nothing_twice() {
 
     lab.get("resume");
     SLURM.call(&["scontrol", "update", "job", &job, "Partition=main"]);
+    lab.await_status("/observed", 1);
+    lab.get("stop");
 
     assert_eq!(
         (&run.succeed()["observed"], lab.runs()),
