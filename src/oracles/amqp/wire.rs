@@ -159,7 +159,7 @@ impl FromWorker {
 }
 
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    const TOO_LARGE: &str = "it is larger than the limit of 2 MiB";
+    const TOO_LARGE: &str = "it is larger than the limit of 2 MiB, or 16 MiB for an outcome";
     ensure!(body.len() <= MAX_OUTCOME_BYTES, TOO_LARGE);
     let message = serde_json::from_slice::<Value>(body);
     let is_outcome = message
