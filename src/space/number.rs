@@ -18,13 +18,22 @@ pub enum Number {
     Real(f64),
 }
 
+#[cold]
+#[inline(never)]
+fn wide(whole: i128) -> f64 {
+    whole as f64
+}
+
 impl Number {
     pub const ZERO: Self = Self::Whole(0);
     pub const ONE: Self = Self::Whole(1);
 
     pub fn float(self) -> f64 {
         match self {
-            Self::Whole(whole) => whole as f64,
+            // From 128 bits it takes a call, which a thousand rules would make for every trial.
+            Self::Whole(whole) => {
+                i64::try_from(whole).map_or_else(|_| wide(whole), |small| small as f64)
+            }
             Self::Real(real) => real,
         }
     }
