@@ -140,6 +140,7 @@ fn study(campaign: &Campaign, state: &Path) -> Result<String> {
         )
     })?;
     if !state.exists() {
+        campaign.spec.space.vet(None)?;
         return Ok(format!("`run` will create {}", state.display()));
     }
     let mut study = Store::open(state)?.study()?.clone();

@@ -102,14 +102,17 @@ impl TryFrom<IndexMap<String, Definition>> for Space {
 }
 
 impl Space {
-    /// Checks what only a new space has to meet. A stored one opens without this.
-    pub fn vet(&self) -> Result<()> {
-        for (name, parameter) in self.iter() {
+    /// Checks what only a new definition has to meet. Those of the `stored` space stand as they are.
+    pub fn vet(&self, stored: Option<&Self>) -> Result<()> {
+        let is_new = |name: &String| {
+            stored.and_then(|space| space.definitions().get(name)) != self.definitions().get(name)
+        };
+        for (name, parameter) in self.iter().filter(|(name, _)| is_new(name)) {
             let vetted = match parameter {
                 Parameter::Range(range) => range.vet(),
                 Parameter::Choice(choice) => choice.vet(),
             };
-            vetted.with_context(|| format!("`{name}`"))?;
+            vetted.with_context(|| format!("`space`: `{name}`"))?;
         }
         Ok(())
     }

@@ -36,6 +36,7 @@ struct Fold {
 impl Store {
     /// Creates a study whose log starts with `spec` and `events`. Never overwrites a file.
     pub fn create(path: &Path, spec: Spec, events: Vec<Event>) -> Result<Self> {
+        spec.space.vet(None)?;
         file::create(path, |connection| {
             append(connection, 0, platform::now(), &opening(spec, events))
         })?;

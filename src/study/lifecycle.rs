@@ -115,7 +115,7 @@ impl Draft<'_> {
         let so_far = space.restored_part(so_far);
         let is_whole = |trial: &&super::Trial| self.spec.space.lacking(&trial.config).is_none();
         for trial in self.trials.iter().filter(is_whole) {
-            if let Some(name) = space.lacking(&trial.config_in(&space, &so_far)) {
+            if let Some(name) = space.lacking(&trial.config_in(space, &so_far)) {
                 bail!(
                     "`{name}` is new to trial {}, so give the value that it had in the trials so far, as `so_far`",
                     trial.id

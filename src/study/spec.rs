@@ -85,9 +85,7 @@ impl Patch {
         if let Some(shared) = &spec.shared {
             shared.check(spec)?;
         }
-        if let Some(space) = &self.space {
-            space.vet().context("`space`")?;
-        }
+
         if self.moves_limits() {
             Domain::new(spec)?.check_is_inhabited()?;
         }
@@ -130,6 +128,9 @@ impl Spec {
 
     /// What the patch would make of this spec, unless that is unsound.
     pub fn patched(&self, patch: &Patch) -> Result<Self> {
+        if let Some(space) = &patch.space {
+            space.vet(Some(&self.space))?;
+        }
         let mut spec = self.clone();
         spec.apply(patch.clone());
         patch.check(&spec)?;
