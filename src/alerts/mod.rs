@@ -45,7 +45,8 @@ impl Alert {
         Self {
             event,
             study: study.into(),
-            text: format!("{study}: {text}"),
+            // A hook may print it, and part of it may come from a job.
+            text: format!("{study}: {text}").replace(char::is_control, " "),
             trial_id: None,
             slot: None,
             condition: None,

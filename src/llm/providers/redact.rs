@@ -22,7 +22,19 @@ pub fn redact(text: &str, key: &str) -> String {
             }
         };
     }
-    redacted
+    // However else its punctuation is escaped or dropped, these parts stay as they are.
+    let parts = key.split(|c: char| !c.is_ascii_alphanumeric());
+    parts
+        .filter(|part| is_secret(part))
+        .fold(redacted, |text, part| text.replace(part, "[key]"))
+}
+
+/// Whether a part of a key is too long and too mixed to be a word or a number in a reply.
+fn is_secret(part: &str) -> bool {
+    let has_capitals =
+        part.chars().skip(1).any(char::is_uppercase) && part.contains(char::is_lowercase);
+    let has_digits = part.contains(char::is_numeric) && part.contains(char::is_alphabetic);
+    part.len() >= SHORTEST_KEY && (has_capitals || has_digits)
 }
 
 /// What follows `wanted`, if the text starts with it in any spelling.
@@ -73,4 +85,13 @@ fn a_key_is_taken_out_however_it_is_escaped_and_the_json_stays_whole() {
         let reply = format!(r#"{{"error": "no\n{echo}, 5% \"é\""}}"#);
         assert_eq!(redact(&reply, key), r#"{"error": "no\n[key], 5% \"é\""}"#);
     }
+}
+
+#[test]
+fn the_secret_parts_of_a_key_go_in_any_other_spelling_and_words_stay() {
+    let key = "temperature/aB3dE5gH7j+Kl9mN1pQ2r==";
+    assert_eq!(
+        redact("temperature&sol;aB3dE5gH7j Kl9mN1pQ2r", key),
+        "temperature&sol;[key] [key]"
+    );
 }
