@@ -167,3 +167,35 @@ fn a_time_limit_is_known_after_slurm_has_forgotten_the_job() {
     );
     assert_has(&lab.trials()[0]["cause"], "out of time");
 }
+
+#[test]
+fn a_job_that_a_bad_node_fails_before_it_begins_is_queued_again() {
+    let mut lab = slurm_lab(&SLURM, 2, "", "result");
+    let calls = lab.path("sbatch.calls");
+    let script = format!(
+        "[ $(wc -l < {calls:?}) = 2 ] && exec $REAL \"${{@:1:$#-1}}\" false; exec $REAL \"$@\""
+    );
+    intercept(&mut lab, "sbatch", &script);
+    assert_eq!(
+        (&lab.run()["observed"], lab.runs()),
+        (&json!(2), vec![1, 2])
+    );
+    assert_has(lab.get("events"), "is queued again");
+}
+
+#[test]
+fn a_job_that_slurm_refused_runs_the_command_that_the_file_has_now() {
+    let mut lab = slurm_lab(&SLURM, 1, "", "result");
+    intercept(
+        &mut lab,
+        "sbatch",
+        "[ -e open ] && exec $REAL \"$@\"; exit 1",
+    );
+    let run = lab.start();
+    run.await_log("waiting for Slurm");
+    drop(run);
+    lab.write("new.sh", "echo '{\"y\": 42}'");
+    lab.edit("job.sh", "new.sh");
+    lab.write("open", "");
+    assert_eq!(lab.run()["best"]["metrics"]["y"], 42.0);
+}

@@ -40,6 +40,8 @@ pub struct Tracker {
     refusal: Option<String>,
     outage: Option<String>,
     is_waiting: bool,
+    /// Once a job has begun, one that cannot points at its node and not at the set-up.
+    has_seen_a_start: bool,
 }
 
 struct Tracked {
@@ -72,6 +74,7 @@ impl Tracker {
             refusal: None,
             outage: None,
             is_waiting: false,
+            has_seen_a_start: false,
         }
     }
 
@@ -145,6 +148,10 @@ impl Tracker {
     }
 
     fn submit(&mut self, job: Job, folder: JobFolder) -> Result<()> {
+        // The campaign file may have changed while Slurm was refusing it.
+        if !folder.is_claimed() {
+            folder.prepare(&job, &self.queue.client.runner)?;
+        }
         match self.queue.client.submit(&job, &folder) {
             Ok(ticket) => {
                 folder.note_ticket(&ticket)?;
@@ -218,6 +225,7 @@ impl Tracker {
 
     /// Finds the outcomes that need no word from Slurm.
     fn glance(&mut self, tracked: &mut Tracked) -> Result<Finding> {
+        self.has_seen_a_start = self.has_seen_a_start || tracked.folder.has_started();
         if tracked.ticket.is_none() && tracked.folder.has_started() {
             self.took_a_job();
         }
@@ -302,53 +310,71 @@ impl Tracker {
                 self.withdraw(&tracked.job, &tracked.folder)?;
                 Ok(Finding::Unfinished)
             }
-            None => conclude(tracked, None),
+            None => self.conclude(tracked, None),
         }
     }
 
     fn judge_by(&mut self, tracked: &mut Tracked, state: State) -> Result<Finding> {
         if let State::Over(verdict) = state {
-            return conclude(tracked, verdict);
+            return self.conclude(tracked, verdict);
         }
         tracked.seen_at = Instant::now();
         tracked.late_polls = 0;
         (self.reporter)(Report::running(&tracked.job, state == State::Queued, None));
         Ok(Finding::Unfinished)
     }
-}
 
-/// How a job ended that Slurm is done with.
-fn conclude(tracked: &mut Tracked, verdict: Option<Ending>) -> Result<Finding> {
-    let folder = &tracked.folder;
-    let verdict = verdicts::limit_in(&folder.logged(SEARCHED_LOG_BYTES)).or(verdict);
-    if let Some(outcome) = folder.outcome()? {
-        // A result that was written at the last moment stands.
-        let verdict = verdict
-            .filter(|_| !matches!(outcome.ending, Ending::Measured { .. } | Ending::Withdrawn));
-        let ending = verdict.unwrap_or_else(|| outcome.ending.clone());
-        return Ok(Finding::Ended(Outcome { ending, ..outcome }));
+    /// What it means that Slurm has ended a job before its command began. No experiment was spent.
+    fn false_start(&self, tracked: &Tracked, verdict: Option<Ending>) -> Ending {
+        let last_words = tracked.folder.last_words();
+        match verdict {
+            Some(interrupted @ Ending::Interrupted { .. }) => interrupted,
+            _ if self.has_seen_a_start => {
+                let trial = tracked.job.trial;
+                let note = format!(
+                    "the job of trial {trial} ended before its command began, and is queued again. {last_words}"
+                );
+                (self.reporter)(Report::Note(note));
+                Ending::Withdrawn
+            }
+            Some(Ending::Exceeded { reason }) => Ending::CannotStart {
+                reason: format!("{reason} before its command began; check `oracle.options`"),
+            },
+            _ => Ending::CannotStart {
+                reason: format!(
+                    "the job ended before its command began; the nodes must see labloop and the study at the same paths. {last_words}"
+                ),
+            },
+        }
     }
-    if tracked.late_polls < LATE_POLLS {
-        tracked.late_polls += 1;
-        return Ok(Finding::Unfinished);
+
+    /// How a job ended that Slurm is done with.
+    fn conclude(&self, tracked: &mut Tracked, verdict: Option<Ending>) -> Result<Finding> {
+        let folder = &tracked.folder;
+        let verdict = verdicts::limit_in(&folder.logged(SEARCHED_LOG_BYTES)).or(verdict);
+        if let Some(outcome) = folder.outcome()? {
+            // A result that was written at the last moment stands.
+            let verdict = verdict
+                .filter(|_| !matches!(outcome.ending, Ending::Measured { .. } | Ending::Withdrawn));
+            let ending = verdict.unwrap_or_else(|| outcome.ending.clone());
+            return Ok(Finding::Ended(Outcome { ending, ..outcome }));
+        }
+        if tracked.late_polls < LATE_POLLS {
+            tracked.late_polls += 1;
+            return Ok(Finding::Unfinished);
+        }
+        if folder.withdraw()? {
+            return Ok(Finding::Ended(self.false_start(tracked, verdict).into()));
+        }
+        let happened = if verdict.is_some() {
+            "its job was killed"
+        } else {
+            "its job vanished"
+        };
+        Ok(Finding::Ended(Outcome {
+            unclean: Some(happened.into()),
+            progress: folder.progress().map(Box::new),
+            ..verdict.unwrap_or(Ending::Vanished).into()
+        }))
     }
-    if folder.withdraw()? {
-        let reason = format!(
-            "the job ended before its command began; the nodes must see labloop and the study at the same paths. {}",
-            folder.last_words()
-        );
-        return Ok(Finding::Ended(
-            verdict.unwrap_or(Ending::CannotStart { reason }).into(),
-        ));
-    }
-    let happened = if verdict.is_some() {
-        "its job was killed"
-    } else {
-        "its job vanished"
-    };
-    Ok(Finding::Ended(Outcome {
-        unclean: Some(happened.into()),
-        progress: folder.progress().map(Box::new),
-        ..verdict.unwrap_or(Ending::Vanished).into()
-    }))
 }
