@@ -2,9 +2,11 @@
 
 use super::progress::absorb;
 use super::{Contact, Order, Report, Scheduler, Slot, Slots};
+use crate::engine::Metrics;
 use crate::space::listed;
 use crate::study::{
-    Attempt, Draft, Ending, Event, Hold, Job, Outcome, Phase, Status, Study, TrialId,
+    Attempt, Draft, Ending, Event, Hold, Job, MAX_METRICS, Outcome, Phase, Progress, Status, Study,
+    TrialId,
 };
 
 /// How often a repeatable oracle may start one trial.
@@ -202,11 +204,7 @@ impl Scheduler {
         self.contacts.remove(&job.attempt);
         if let Some(mut progress) = outcome.progress.take() {
             if let Ending::Measured { metrics } = &mut outcome.ending {
-                *metrics = progress
-                    .metrics
-                    .drain(..)
-                    .chain(metrics.drain(..))
-                    .collect();
+                join_earlier(metrics, &mut progress);
             }
             if find(draft, trial, &job.attempt).is_some_and(|attempt| attempt.phase != Phase::Ended)
             {
@@ -327,6 +325,20 @@ impl Scheduler {
             draft.record(Event::Disowned { trial });
         }
     }
+}
+
+/// Adds what a job reported on its way to its last line, which is never the part that gives way.
+fn join_earlier(metrics: &mut Metrics, progress: &mut Progress) {
+    let mut earlier = std::mem::take(&mut progress.metrics);
+    earlier.retain(|name, _| !metrics.contains_key(name));
+    let room = MAX_METRICS.saturating_sub(metrics.len());
+    if earlier.len() > room {
+        earlier.truncate(room);
+        progress.ignored = Some(format!(
+            "its metrics are more than the limit of {MAX_METRICS}"
+        ));
+    }
+    *metrics = earlier.into_iter().chain(metrics.drain(..)).collect();
 }
 
 fn find<'a>(study: &'a Study, trial: TrialId, id: &str) -> Option<&'a Attempt> {

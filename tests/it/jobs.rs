@@ -297,3 +297,14 @@ echo "{\"labloop\": \"progress\", \"step\": 1, \"metrics\": {$others \"y\": $T}}
     lab.run();
     assert_eq!(lab.statuses()[5], "stopped");
 }
+
+#[test]
+fn neither_a_null_nor_too_many_earlier_metrics_cost_a_job_its_result() {
+    let script = r#"others=$(seq -f '"m%g": 0,' 999 | tr -d '\n')
+echo "{\"labloop\": \"progress\", \"achieved\": null, \"metrics\": {$others \"last\": 0}}"; result"#;
+    let lab = Lab::scripted(1, "", script);
+    lab.run();
+    let metrics = &lab.trials()[0]["metrics"];
+    assert!(metrics["y"] == 1.0 && metrics["m999"] == 0.0);
+    assert_has(lab.get("events"), "more than the limit of 1000");
+}

@@ -20,10 +20,8 @@ const MAX_ACHIEVED_BYTES: usize = 1000;
 struct Line {
     labloop: String,
     step: Option<f64>,
-    #[serde(default)]
-    metrics: Map<String, Value>,
-    #[serde(default)]
-    achieved: Written,
+    metrics: Option<Map<String, Value>>,
+    achieved: Option<Written>,
 }
 
 #[derive(Default)]
@@ -97,29 +95,30 @@ impl Scanner {
         self.version += 1;
     }
 
-    fn take(&mut self, mut line: Line) -> Result<()> {
+    fn take(&mut self, line: Line) -> Result<()> {
         ensure!(
             ["progress", "release"].contains(&line.labloop.as_str()),
             "`labloop` is `{}`, and not `progress` or `release`",
             excerpt(&line.labloop)
         );
         self.progress.released |= line.labloop == "release";
-        let achieved = self.take_achieved(line.achieved);
+        let achieved = self.take_achieved(line.achieved.unwrap_or_default());
 
         // A value that is not there yet must not cost the line its other values.
-        line.metrics.retain(|_, value| value.is_number());
+        let mut given = line.metrics.unwrap_or_default();
+        given.retain(|_, value| value.is_number());
         match line.step {
             Some(step) => {
-                line.metrics.retain(|name, _| {
+                given.retain(|name, _| {
                     self.objective
                         .as_ref()
                         .is_none_or(|objective| name == objective)
                 });
-                self.extend_curve(step, check_metrics(&line.metrics)?);
+                self.extend_curve(step, check_metrics(&given)?);
             }
             None => {
                 let metrics = &mut self.progress.metrics;
-                metrics.extend(check_metrics(&line.metrics)?);
+                metrics.extend(check_metrics(&given)?);
                 let count = metrics.len();
                 metrics.truncate(MAX_METRICS);
                 ensure!(
