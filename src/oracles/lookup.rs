@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 
 use crate::engine::{Metrics, random::Generator};
 use crate::space::{Config, Given, Parameter, Setting, SettingColumns, Space, Written};
-use crate::study::{Domain, Ending, Spec};
+use crate::study::{Domain, Ending, SIMULATOR_COLUMN, Spec};
 use crate::tables::{self, Table};
 
 pub struct Lookup {
@@ -30,6 +30,10 @@ impl Lookup {
         let headers: Vec<&str> = names.iter().map(|name| name.as_str()).collect();
         let mut table = Table::parse(&tables::read_text(path, tables::MAX_BYTES)?, &headers)?;
         table.refuse_strays()?;
+        ensure!(
+            !table.header.iter().any(|header| header == SIMULATOR_COLUMN),
+            "the table is the export of a dry run, and its results would pass for real; use the `simulator` oracle"
+        );
         let columns = table.columns(&headers)?;
         let settings: Vec<Option<usize>> = space.axes().map(|axis| Some(columns[axis])).collect();
         space.prepare(&mut table, &settings, &columns[space.dimensions()..], None);

@@ -34,6 +34,7 @@ pub use filed::{Described, Filed, FiledOracle, OracleKind};
 pub use fold::Damage;
 pub use lifecycle::{Arrival, MAX_METRICS, check_metrics, recheck_metrics};
 use memo::Memo;
+pub use origin::SIMULATOR_COLUMN;
 pub use progress::{EarlyStopping, Progress};
 pub use setup::{Patch, Shared, Spec};
 pub use slots::{Holder, Live, Presence, Scene, SlotState, SlotView, Undelivered};

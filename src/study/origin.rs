@@ -4,6 +4,9 @@ use anyhow::{Result, bail};
 
 use super::{Draft, Event, Status, Study, Trial};
 
+/// The column by which the export of a dry run is known.
+pub const SIMULATOR_COLUMN: &str = "labloop_simulator";
+
 impl Trial {
     fn has_or_awaits_a_result(&self) -> bool {
         matches!(

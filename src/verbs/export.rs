@@ -5,12 +5,11 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{Reply, Request};
-use crate::study::Study;
+use crate::study::{SIMULATOR_COLUMN, Study};
 
 /// The prefix of a column with what was reached.
 pub const ACHIEVED: &str = "achieved_";
-/// The column by which the export of a dry run is known.
-pub const SIMULATOR: &str = "labloop_simulator";
+
 pub const OPENED_AT: &str = "opened_at";
 const DETAILS: [&str; 8] = [
     "source",
@@ -72,7 +71,7 @@ pub fn export(study: &Study, _: &Request) -> Result<Reply> {
         study
             .simulator
             .iter()
-            .map(|_| (SIMULATOR.into(), SIMULATOR, None)),
+            .map(|_| (SIMULATOR_COLUMN.into(), SIMULATOR_COLUMN, None)),
     );
     let is_users = |name: &String| columns.iter().any(|column| column.2 == Some(name));
     let headers = columns.iter().map(|(header, _, name)| {
@@ -89,7 +88,7 @@ pub fn export(study: &Study, _: &Request) -> Result<Reply> {
         .from_writer("\u{FEFF}".as_bytes().to_vec());
     writer.write_record(headers)?;
     for mut view in study.trials.iter().map(|trial| trial.view()) {
-        view[SIMULATOR] = json!(study.simulator);
+        view[SIMULATOR_COLUMN] = json!(study.simulator);
         writer.write_record(
             columns.iter().map(|&(_, field, name)| {
                 cell(name.map_or(&view[field], |name| &view[field][name]))

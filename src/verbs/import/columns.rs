@@ -5,9 +5,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::state::State;
 use crate::space::{check_name, listed};
-use crate::study::Spec;
+use crate::study::{SIMULATOR_COLUMN, Spec};
 use crate::tables::{Table, names::plain};
-use crate::verbs::export::{ACHIEVED, OPENED_AT, SIMULATOR};
+use crate::verbs::export::{ACHIEVED, OPENED_AT};
 
 /// `export` writes the second where a parameter or a metric has taken the first.
 const ID_HEADERS: [&str; 2] = ["trialid", "trialtrialid"];
@@ -136,7 +136,7 @@ impl Columns {
         };
         let states = rest.extract_if(.., holds_states).collect();
         let origins = rest
-            .extract_if(.., |column| table.header[*column] == SIMULATOR)
+            .extract_if(.., |column| table.header[*column] == SIMULATOR_COLUMN)
             .next();
         let mut origins = table
             .rows
@@ -145,7 +145,7 @@ impl Columns {
         let simulator = origins.next().unwrap_or_default();
         ensure!(
             origins.all(|other| other == simulator),
-            "by its column `{SIMULATOR}`, the table would mix simulated results with others"
+            "by its column `{SIMULATOR_COLUMN}`, the table would mix simulated results with others"
         );
         Ok(Self {
             simulator: (!simulator.is_empty()).then(|| simulator.into()),
