@@ -50,9 +50,7 @@ impl Run {
             observers,
             interrupt,
         } = self;
-        let jobs = store
-            .beside(".run/jobs")
-            .context("a run needs a study on disk")?;
+        let jobs = store.jobs().context("a run needs a study on disk")?;
         System::new().block_on(async {
             let context = Context::<Supervisor>::new();
             let supervisor = context.address();

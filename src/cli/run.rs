@@ -48,6 +48,9 @@ pub fn run(
         campaign.create(&state)
     }?;
     store.take_lease()?;
+    if let Some(jobs) = store.jobs() {
+        oracles::job::refuse_strays(&jobs, store.study()?)?;
+    }
     notifier.list_in(store.outbox());
     let changes = store
         .write(|draft| campaign.apply(draft))

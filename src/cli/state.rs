@@ -27,6 +27,13 @@ pub fn of_campaign(file: &Path, campaign: &Campaign, chosen: Option<&PathBuf>) -
             beside.display()
         );
     } else if named.exists() {
+        let its_file = named.with_extension("toml");
+        ensure!(
+            !its_file.exists() || its_file.canonicalize()? == file.canonicalize()?,
+            "{VARIABLE} names {}, the study of {}; choose a study with --state, or unset the variable",
+            named.display(),
+            its_file.display()
+        );
         let store = Store::open(&named)?;
         let study = store.study()?;
         ensure!(

@@ -69,6 +69,11 @@ impl Store {
         Ok(store)
     }
 
+    /// The folder of its jobs' folders.
+    pub fn jobs(&self) -> Option<PathBuf> {
+        self.beside(".run/jobs")
+    }
+
     /// A file or folder that belongs to the study, unless that is in memory.
     pub fn beside(&self, suffix: &str) -> Option<PathBuf> {
         self.path

@@ -58,3 +58,38 @@ fn a_run_uses_the_study_that_the_verbs_use_or_says_why_not() {
     let error = &lab.raw(&["run", "campaign.toml", "--no-ui"])["error"];
     assert_has(error, "LABLOOP_STATE names other.labloop");
 }
+
+#[test]
+fn a_variable_does_not_hand_a_campaign_its_namesakes_study() {
+    let (first, mut second) = (
+        Lab::scripted(1, "", "result"),
+        Lab::scripted(2, "", "result"),
+    );
+    first.run();
+    let taken = first.path(STATE).display().to_string();
+    second.environment.push(("LABLOOP_STATE".into(), taken));
+    second.start().fail("the study of");
+    assert!(second.runs().is_empty());
+}
+
+#[test]
+fn a_restored_backup_does_not_repeat_the_jobs_that_ran_since() {
+    let lab = Lab::scripted(2, "", "result");
+    lab.ok("create", json!({"campaign": "campaign.toml"}));
+    lab.ok("backup", json!({"out": "monday.labloop"}));
+    lab.run();
+    std::fs::copy(lab.path("monday.labloop"), lab.path(STATE)).unwrap();
+    lab.start().fail("older than its jobs");
+    assert_eq!(lab.runs(), [1, 2]);
+}
+
+#[test]
+fn a_renamed_project_runs_its_own_cleanup_although_its_old_name_is_taken() {
+    let lab = project_with_a_running_job();
+    std::fs::rename(lab.path("a"), lab.path("b")).unwrap();
+    std::fs::create_dir(lab.path("a")).unwrap();
+    let run = start_in(&lab, "b");
+    lab.ok("cancel", json!({"trial": 1, "state": format!("b/{STATE}")}));
+    run.succeed();
+    assert!(lab.path("b/cleaned").exists() && !lab.path("a/cleaned").exists());
+}

@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use super::home::{Home, Whereabouts};
 use super::{Runner, plan::Plan};
 use crate::platform;
-use crate::study::{Ending, Job, Outcome, Progress};
+use crate::study::{Ending, Job, Outcome, Progress, TrialId};
 
 const WITHDRAWN: &str = "withdrawn";
 
@@ -29,7 +29,11 @@ pub struct JobFolder(PathBuf);
 
 impl JobFolder {
     pub fn new(root: &Path, job: &Job) -> Self {
-        Self(root.join(format!("{}-{}", job.trial, job.attempt)))
+        Self(Self::place(root, job.trial, &job.attempt))
+    }
+
+    pub(super) fn place(root: &Path, trial: TrialId, attempt: &str) -> PathBuf {
+        root.join(format!("{trial}-{attempt}"))
     }
 
     pub fn at(path: &Path) -> Self {
@@ -89,7 +93,7 @@ impl JobFolder {
             let plan = Plan {
                 job: job.clone(),
                 runner: runner.clone(),
-                home: Some(Home::of(&self.0)?),
+                home: Some(Home::of(&self.0, &runner.folder)?),
             };
             platform::write_durably(&self.0.join("plan.json"), &serde_json::to_vec(&plan)?, true)?;
             anyhow::Ok(platform::sync_folder(platform::folder_of(&self.0))?)

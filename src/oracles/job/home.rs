@@ -12,6 +12,8 @@ pub struct Home {
     path: PathBuf,
     /// A rename keeps it, and a copy gets another.
     identity: u64,
+    /// The same for the folder that the job's commands run in.
+    project: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,18 +25,18 @@ pub enum Whereabouts {
 }
 
 impl Home {
-    pub fn of(folder: &Path) -> Result<Self> {
+    pub fn of(folder: &Path, project: &Path) -> Result<Self> {
         Ok(Self {
+            project: platform::identity(project).ok(),
             path: folder.canonicalize()?,
             identity: platform::identity(folder)?,
         })
     }
 
     pub fn whereabouts(&self, folder: &Path) -> Result<Whereabouts> {
-        let now = Self::of(folder)?;
-        Ok(if now.identity != self.identity {
+        Ok(if platform::identity(folder)? != self.identity {
             Whereabouts::Copied(self.path.clone())
-        } else if now.path != self.path {
+        } else if folder.canonicalize()? != self.path {
             Whereabouts::Moved
         } else {
             Whereabouts::AtHome
@@ -46,7 +48,7 @@ impl Home {
         let inner = self.path.strip_prefix(outer).ok()?;
         let now = folder.canonicalize().ok()?;
         let outer_now = now.ancestors().nth(inner.components().count())?;
-        // If it is still there, the study alone has moved.
-        (!outer.exists()).then(|| outer_now.into())
+        // The study alone may have moved, and another project may have taken the old name.
+        (Some(platform::identity(outer_now).ok()?) == self.project).then(|| outer_now.into())
     }
 }

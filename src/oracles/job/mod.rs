@@ -7,6 +7,7 @@ mod home;
 mod output;
 mod plan;
 mod progress;
+mod strays;
 mod wrapper;
 
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use folder::JobFolder;
+pub use strays::refuse_strays;
 
 pub use home::Whereabouts;
 pub use wrapper::wrap;
