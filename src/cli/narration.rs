@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::output::{brief, printable};
+use super::output::brief;
 use crate::study::{Event, Mode, Opening, Source, Study};
 
 pub fn narrate(study: &Study, event: &Event) -> Option<String> {
@@ -90,5 +90,5 @@ pub fn narrate(study: &Study, event: &Event) -> Option<String> {
         Event::Noted { note } => note.clone(),
         _ => return None,
     };
-    Some(printable(&line))
+    Some(line)
 }

@@ -67,13 +67,10 @@ pub fn printable(text: &str) -> String {
 fn escaped(value: &Value) -> String {
     let text = value.to_string();
     let mut escaped = String::with_capacity(text.len());
-    for piece in text.split_inclusive(steers) {
-        match piece.chars().next_back().filter(|&last| steers(last)) {
-            Some(last) => {
-                escaped.push_str(&piece[..piece.len() - last.len_utf8()]);
-                escaped.push_str(&format!("\\u{:04x}", u32::from(last)));
-            }
-            None => escaped.push_str(piece),
+    for c in text.chars() {
+        match steers(c) {
+            true => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => escaped.push(c),
         }
     }
     escaped

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::dashboard::{Listening, write_report};
-use super::output::{printable, quoted};
+use super::output::quoted;
 use super::progress::{Progress, best, say};
 use crate::actors::{Observer, Run};
 use crate::alerts::{Alert, Notifier, Watch};
@@ -57,27 +57,25 @@ pub fn run(
         .with_context(|| file.display().to_string())?;
     changes
         .iter()
-        .for_each(|change| say(&printable(&format!("the campaign file changed: {change}"))));
+        .for_each(|change| say(&format!("the campaign file changed: {change}")));
     let study = store.study()?;
-    say(&printable(&format!(
+    say(&format!(
         "{}: {} of {} trials used, in {}",
         study.spec.name,
         study.spent(),
         study.spec.budget.unwrap_or(0),
         state.display()
-    )));
+    ));
     if study.mode == Mode::Paused {
         say(&format!(
             "paused until `labloop resume --state {}`",
             quoted(&state)
         ));
     }
-    study.holds.iter().for_each(|(slot, hold)| {
-        say(&printable(&format!(
-            "slot {slot} is held ({})",
-            hold.reason
-        )))
-    });
+    study
+        .holds
+        .iter()
+        .for_each(|(slot, hold)| say(&format!("slot {slot} is held ({})", hold.reason)));
 
     if let Some(Err(error)) = agent
         .as_mut()
@@ -137,9 +135,9 @@ pub fn run(
         .ok()
         .and_then(|reply| reply.result["agent"]["report"].as_str())
     {
-        report.lines().for_each(|line| say(&printable(line)));
+        report.lines().for_each(say);
     }
-    lines.iter().for_each(|line| say(&printable(line)));
+    lines.iter().for_each(|line| say(line));
     let undelivered = notifier.finish(Alert::new(
         &campaign.spec.name,
         AlertKind::End,
