@@ -148,17 +148,25 @@ pub(super) async fn lock(channel: &Channel, lock: &str) -> lapin::Result<()> {
 }
 
 /// A broker tells of an alarm only those who publish, so this sends a message to nobody.
-pub(super) async fn has_alarm(connection: &Connection, queues: &Queues) -> lapin::Result<bool> {
-    let channel = connection.create_channel().await?;
+pub(super) async fn probe(
+    channel: &Channel,
+    queues: &Queues,
+) -> lapin::Result<lapin::PublisherConfirm> {
+    let nobody = queues.lock("nobody").into();
     channel
         .basic_publish(
             "".into(),
-            queues.lock("nobody").into(),
+            nobody,
             Default::default(),
             &[],
             Default::default(),
         )
-        .await?;
+        .await
+}
+
+pub(super) async fn has_alarm(connection: &Connection, queues: &Queues) -> lapin::Result<bool> {
+    let channel = connection.create_channel().await?;
+    probe(&channel, queues).await?;
     tokio::time::sleep(ALARM_PATIENCE).await;
     Ok(connection.status().blocked())
 }

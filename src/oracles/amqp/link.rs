@@ -11,7 +11,7 @@ use lapin::{BasicProperties, Channel, Confirmation, Connection, PublisherConfirm
 use tokio::sync::{mpsc::UnboundedReceiver, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 
-use super::broker::{ALARM, Broker, Trouble, declare, has_alarm, lock};
+use super::broker::{ALARM, Broker, Trouble, declare, has_alarm, lock, probe};
 use super::wire::Queues;
 
 /// How long a predecessor's connection may linger before its queue counts as taken.
@@ -308,35 +308,30 @@ impl Link {
         action: Action,
     ) -> lapin::Result<Option<PublisherConfirm>> {
         let properties = BasicProperties::default().with_content_type("application/json".into());
-        let (queue, body, properties, mandatory) = match action {
+        let (queue, body, properties) = match action {
             Action::Ack(tag) => {
                 return channel
                     .basic_ack(tag, Default::default())
                     .await
                     .map(|()| None);
             }
-            Action::Probe => (self.queues.lock("nobody"), Vec::new(), properties, false),
+            Action::Probe => return probe(channel, &self.queues).await.map(Some),
             Action::Publish {
                 queue,
                 body,
                 lifetime: None,
-            } => (queue, body, properties.with_delivery_mode(2), true),
+            } => (queue, body, properties.with_delivery_mode(2)),
             Action::Publish {
                 queue,
                 body,
                 lifetime: Some(lifetime),
             } => {
                 let expiration = lifetime.as_millis().to_string();
-                (
-                    queue,
-                    body,
-                    properties.with_expiration(expiration.into()),
-                    true,
-                )
+                (queue, body, properties.with_expiration(expiration.into()))
             }
         };
         let options = BasicPublishOptions {
-            mandatory,
+            mandatory: true,
             immediate: false,
         };
         channel
