@@ -136,7 +136,7 @@ impl<'a> Search<'a> {
 
     /// Moves a random share of the parameters by a random scale, and redraws some choices.
     pub fn perturbed(&self, anchor: &[f64], rng: &mut Generator) -> Option<Point> {
-        let active: Vec<usize> = self.active(anchor).collect();
+        let active: Vec<usize> = self.region.space().active_axes(anchor).collect();
         let share = rng.random::<f64>().min(20.0 / active.len() as f64);
         let forced = active[rng.random_range(0..active.len())];
         let scale = rng.random_range(0.01_f64.ln()..0.3_f64.ln()).exp();
@@ -159,14 +159,6 @@ impl<'a> Search<'a> {
             }
         }
         self.feasible.project(&point)
-    }
-
-    /// The axes whose parameters exist at a point.
-    fn active(&self, point: &[f64]) -> impl Iterator<Item = usize> {
-        let space = self.region.space();
-        space
-            .axes()
-            .filter(move |&axis| space.is_active(axis, point))
     }
 
     fn is_unordered(&self, axis: usize) -> bool {
@@ -199,7 +191,12 @@ impl<'a> Search<'a> {
                 None => true,
                 Some(count) => round == 0 && count > 4 && !self.is_unordered(axis),
             };
-            let free: Vec<usize> = self.active(&best.0).filter(is_free).collect();
+            let free: Vec<usize> = self
+                .region
+                .space()
+                .active_axes(&best.0)
+                .filter(is_free)
+                .collect();
             let top = self
                 .ascend(score, &best.0, &free)
                 .unwrap_or_else(|| best.0.clone());
@@ -219,7 +216,9 @@ impl<'a> Search<'a> {
     /// Projected gradient ascent on the parameters that rules tie together, trying several step lengths at once.
     fn slide(&self, score: &dyn Score, mut best: Scored) -> Scored {
         let tied: Vec<usize> = self
-            .active(&best.0)
+            .region
+            .space()
+            .active_axes(&best.0)
             .filter(|&axis| self.feasible.is_ruled(axis) && !self.feasible.is_pooled(axis))
             .collect();
         for _ in 0..if tied.is_empty() { 0 } else { 10 } {
@@ -287,7 +286,9 @@ impl<'a> Search<'a> {
             Vec::new()
         };
         for (axis, count) in self
-            .active(point)
+            .region
+            .space()
+            .active_axes(point)
             .filter(|&axis| !self.feasible.is_pooled(axis))
             .filter_map(|axis| Some((axis, self.region.count(axis)?)))
         {

@@ -175,6 +175,11 @@ impl Space {
         self.condition(axis).holds(position)
     }
 
+    /// The axes whose parameters exist at a point.
+    pub fn active_axes(&self, point: &[f64]) -> impl Iterator<Item = usize> {
+        self.axes().filter(move |&axis| self.is_active(axis, point))
+    }
+
     /// Changes as few choices of a point as it takes for a parameter to exist there.
     pub fn activate(&self, axis: usize, point: &mut [f64]) {
         for (parent, positions) in self.condition(axis).clauses() {

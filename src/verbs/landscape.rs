@@ -47,10 +47,7 @@ pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
         point
     };
     // Along a parameter that does not exist at the best trial, nothing changes.
-    let mut ranked: Vec<usize> = space
-        .axes()
-        .filter(|&axis| space.is_active(axis, centre))
-        .collect();
+    let mut ranked: Vec<usize> = space.active_axes(centre).collect();
     ranked.sort_by(|&a, &b| diagnostics.importance[b].total_cmp(&diagnostics.importance[a]));
     let slice = |&axis: &usize| {
         let ticks = ticks(space, axis);

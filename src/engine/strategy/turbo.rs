@@ -112,10 +112,7 @@ pub(super) fn plan<'a>(task: &'a Task, region: &'a Region, surrogate: &Surrogate
         return Plan::global(task, region);
     };
     let lengths = surrogate.models[0].leader().gp.kernel.lengthscales();
-    let active = task
-        .space
-        .axes()
-        .filter(|&axis| task.space.is_active(axis, &centre.point));
+    let active = task.space.active_axes(&centre.point);
     let logs: Vec<f64> = active.map(|axis| lengths[axis].ln()).collect();
     let typical = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
     let region = region.boxed(&centre.point, |axis| 0.5 * side * lengths[axis] / typical);
