@@ -41,10 +41,6 @@ impl Attempt {
         matches!(self.phase, Phase::Offered | Phase::Running)
     }
 
-    pub fn is_silent(&self) -> bool {
-        self.phase == Phase::Silent
-    }
-
     pub fn holds_slot(&self) -> bool {
         self.is_live() && !self.released
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{Draft, Event, Status, Study, Trial};
+use super::{Draft, Event, Phase, Status, Study, Trial};
 
 /// The column by which the export of a dry run is known.
 pub const SIMULATOR_COLUMN: &str = "labloop_simulator";
@@ -16,7 +16,7 @@ impl Trial {
             || self
                 .attempts
                 .iter()
-                .any(|attempt| attempt.is_live() || attempt.is_silent())
+                .any(|attempt| attempt.phase != Phase::Ended)
     }
 }
 
