@@ -27,10 +27,6 @@ pub fn column_mut(matrix: &mut Matrix, index: usize) -> &mut [f64] {
     &mut matrix.as_mut_slice()[index * rows..][..rows]
 }
 
-pub fn vector(values: &[f64]) -> Matrix {
-    Matrix::from_column_slice(values.len(), 1, values)
-}
-
 /// Stacks points as rows, so that each parameter's values lie together for the vector units.
 pub fn rows(points: &[impl AsRef<[f64]>], dimensions: usize) -> Matrix {
     Matrix::from_fn(points.len(), dimensions, |row, axis| {
@@ -70,12 +66,22 @@ impl Cholesky {
         Some(Self(lower))
     }
 
-    pub fn entry(&self, row: usize, column: usize) -> f64 {
-        if row < column {
-            0.0
-        } else {
-            self.0[(row, column)]
+    pub fn lower(&self) -> Matrix {
+        self.0.lower_triangle()
+    }
+
+    /// The factor of a larger matrix, given L⁻¹ times its new columns, and the factor of what
+    /// those leave unexplained of its new corner.
+    pub fn extended(&self, whitened: &Matrix, corner: &Self) -> Self {
+        let (old, new) = whitened.shape();
+        let mut lower = Matrix::zeros(old + new, old + new);
+        for index in 0..old {
+            column_mut(&mut lower, index)[index..old]
+                .copy_from_slice(&column(&self.0, index)[index..]);
         }
+        lower.view_mut((old, 0), (new, old)).tr_copy_from(whitened);
+        lower.view_mut((old, old), (new, new)).copy_from(&corner.0);
+        Self(lower)
     }
 
     pub fn half_log_determinant(&self) -> f64 {

@@ -5,6 +5,7 @@
 mod acquisition;
 mod evidence;
 mod failures;
+mod fit;
 mod goal;
 mod gp;
 mod linalg;
@@ -17,6 +18,7 @@ mod probes;
 pub mod random;
 mod recipe;
 mod search;
+mod series;
 mod settings;
 mod simd;
 mod similarity;
@@ -26,12 +28,14 @@ mod surrogate;
 mod task;
 #[cfg(test)]
 mod testing;
+mod tuning;
 mod warp;
 
 pub use evidence::{Evidence, Fate};
 pub use goal::{Constraint, Constraints, Direction, Metrics, Objectives};
 pub use probes::{Diagnostics, Prediction};
-pub use settings::{Acqf, Ingredient, Profile, Settings, Strategy};
+pub use settings::{Acqf, Profile, Settings, Strategy};
 pub use strategy::{Expectation, Proposal, Proposals, propose};
 pub use surrogate::{Fits, Fitter, Surrogate};
 pub use task::Task;
+pub use tuning::Tuning;

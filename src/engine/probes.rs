@@ -1,15 +1,17 @@
 //! Questions to the model, answered in the user's units.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::acquisition::Acquisition;
-use super::metric::{Member, MetricModel};
+use super::metric::MetricModel;
 use super::normal::log_between;
-use super::search::Score;
-use super::warp::WarpKind;
-use super::{Acqf, Metrics, Surrogate, Task, random};
+
+use super::warp::{WarpKind, span};
+use super::{Acqf, Evidence, Metrics, Surrogate, Task, random};
 use crate::space::{Parameter, Point, Region};
 
 /// Sums of squares of numbers up to here are finite.
@@ -31,7 +33,7 @@ pub struct Diagnostics {
     pub n_observed: usize,
     /// Leave-one-out, on the scale that is modelled.
     pub cv_r2: Option<f64>,
-    /// The variance of one measurement near the best result.
+    /// The variance of one measurement: at the best settings that were repeated, or else near the best result.
     pub noise: f64,
     pub noise_sd: f64,
     /// As a share of each parameter's range.
@@ -67,13 +69,7 @@ impl Surrogate {
                     let chance = |(mean, variance): (f64, f64)| {
                         log_between(lower, upper, mean, variance.sqrt()).value.exp()
                     };
-                    model
-                        .leader()
-                        .gp
-                        .predict(points)
-                        .into_iter()
-                        .map(chance)
-                        .collect()
+                    model.gp.predict(points).into_iter().map(chance).collect()
                 }
             };
             for (prediction, chance) in predictions.iter_mut().zip(chances) {
@@ -94,12 +90,7 @@ impl Surrogate {
             acqf != Acqf::Sobol,
             "`sobol` draws points without scoring them; name another acqf"
         );
-        let acquisition = Acquisition::new(task, self, acqf)?;
-        Ok(acquisition
-            .values(points)
-            .into_iter()
-            .map(|score| acquisition.reported(score))
-            .collect())
+        Ok(Acquisition::new(task, self, acqf)?.reported(points))
     }
 
     /// The candidate with the best estimate after one deviation's discount, so that a recipe which
@@ -127,7 +118,7 @@ impl Surrogate {
 impl MetricModel {
     /// Each measurement that the model sees, and its prediction from all the others, as modelled.
     fn left_out(&self) -> Vec<[f64; 2]> {
-        let gp = &self.leader().gp;
+        let gp = &self.gp;
         let pairs = gp
             .targets()
             .iter()
@@ -142,7 +133,7 @@ impl MetricModel {
 
     /// The same in the metric's units.
     pub fn held_out(&self) -> Vec<[f64; 2]> {
-        let unwarped = |value| self.sign * self.leader().warp.inverse(value);
+        let unwarped = |value| self.unwarped(value);
         self.left_out()
             .into_iter()
             .map(|pair| pair.map(unwarped))
@@ -166,29 +157,35 @@ impl MetricModel {
 
     /// The median at each point, between the ends of its 95% interval.
     pub fn bands(&self, points: &[Point]) -> Vec<[f64; 3]> {
-        let Member { gp, warp, .. } = self.leader();
         let band = |(mean, variance): (f64, f64)| {
-            [-1.96, 0.0, 1.96]
-                .map(|z| self.sign * warp.inverse(mean + self.sign * z * variance.sqrt()))
+            [-1.96, 0.0, 1.96].map(|z| self.unwarped(mean + self.sign * z * variance.sqrt()))
         };
-        gp.predict(points).into_iter().map(band).collect()
+        self.gp.predict(points).into_iter().map(band).collect()
+    }
+
+    /// Under a warp the noise depends on the level, so it is given where replicates show it.
+    fn noise_sd(&self, task: &Task) -> f64 {
+        let level = |row: &Evidence| {
+            Some(
+                self.warp
+                    .forward(self.sign * row.measured.get(&self.metric)?),
+            )
+        };
+        let mut seen = HashSet::new();
+        let replicated = task
+            .evidence
+            .iter()
+            .filter_map(|row| level(row).filter(|_| !seen.insert(&row.config)));
+        let level = replicated.reduce(f64::min).or_else(|| level(task.best()?));
+        let (low, high) = span(self.gp.targets());
+        // Targets are standardized, so zero is their mean.
+        let loss = self.warp.inverse(level.unwrap_or(0.0).clamp(low, high));
+        let log_sd = 0.5 * self.gp.kernel.noise().ln() - self.warp.log_slope(loss);
+        log_sd.exp().min(f64::MAX)
     }
 
     pub fn diagnostics(&self, task: &Task) -> Diagnostics {
-        let leader = self.leader();
-        let targets = leader.gp.targets();
-        let centre = targets.iter().sum::<f64>() / targets.len() as f64;
-        let best = task
-            .best()
-            .and_then(|best| best.measured.get(&self.metric))
-            .map_or(centre, |value| leader.warp.forward(self.sign * value));
-        let (low, high) = super::warp::span(targets);
-        let log_slope = leader
-            .warp
-            .log_slope(leader.warp.inverse(best.clamp(low, high)));
-        let noise_sd = (0.5 * leader.gp.kernel.noise.ln() - log_slope)
-            .exp()
-            .min(f64::MAX);
+        let noise_sd = self.noise_sd(task);
         let (slopes, variations) = self.effects(task);
         let variation = variations.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         // Only an objective has a better direction; for other metrics, positive means that they rise.
@@ -210,7 +207,7 @@ impl MetricModel {
             cv_r2: self.explained(),
             noise: noise_sd.powi(2).min(f64::MAX),
             noise_sd,
-            lengthscales: by_name(leader.gp.kernel.lengthscales()),
+            lengthscales: by_name(self.gp.kernel.lengthscales().to_vec()),
             sensitivity: by_name(slopes.into_iter().enumerate().map(signed).collect()),
             importance: by_name(
                 variations
@@ -218,8 +215,8 @@ impl MetricModel {
                     .map(|share| share / variation)
                     .collect(),
             ),
-            warp: leader.kind,
-            kernel: leader.profile,
+            warp: self.kind,
+            kernel: task.settings.kernel.unwrap_or_default(),
         }
     }
 
@@ -227,9 +224,9 @@ impl MetricModel {
     /// (for an unordered choice, the gap between its best and worst level), and its mean variance.
     fn effects(&self, task: &Task) -> (Vec<f64>, Vec<f64>) {
         let backgrounds = (320 / task.space.dimensions() as u64).clamp(4, 32);
-        let (leader, region) = (self.leader(), Region::whole(&task.space));
+        let region = Region::whole(&task.space);
         let axes = 0..task.space.dimensions();
-        let unit = leader.warp.unit();
+        let unit = self.warp.unit();
         let sweep = |axis: usize| {
             let count = match task.space.parameter(axis) {
                 Parameter::Choice(choice) => choice.levels().len().min(32),
@@ -247,8 +244,8 @@ impl MetricModel {
                     point[axis] = step as f64 / (count - 1).max(1) as f64;
                     region.snap(&point)
                 };
-                let means = leader.gp.means(&(0..count).map(place).collect::<Vec<_>>());
-                let loss = |mean| (leader.warp.inverse(mean) / unit).clamp(-LARGEST, LARGEST);
+                let means = self.gp.means(&(0..count).map(place).collect::<Vec<_>>());
+                let loss = |mean| (self.warp.inverse(mean) / unit).clamp(-LARGEST, LARGEST);
                 let losses: Vec<f64> = means.into_iter().map(loss).collect();
                 let centre = losses.iter().sum::<f64>() / count as f64;
                 variance += losses
@@ -261,7 +258,7 @@ impl MetricModel {
                     .zip(losses)
                     .for_each(|(total, loss)| *total += loss / backgrounds as f64);
             }
-            let (low, high) = super::warp::span(&profile);
+            let (low, high) = span(&profile);
             let is_unordered = task.space.parameter(axis).is_unordered();
             let change = if is_unordered {
                 high - low

@@ -1,151 +1,179 @@
-//! How a strategy models a metric: the kernel's terms, the priors, and the variants to choose from.
+//! How a strategy models a metric: the terms of its prior, and the warps to choose from.
 
-use super::gp::{Belief, Prior, Shape, Terms};
-use super::warp::WarpKind::{
-    self, Asinh, HardPlateau, HardTail, Identity, Log, SoftPlateau, SoftTail,
-};
-use super::{Ingredient, Profile, Settings, Strategy, Task, similarity};
-use crate::space::{Column, Encoding, Space};
+use std::ops::Range;
+use std::sync::Arc;
 
-/// A term for each parameter costs more than it tells beyond this many.
-const MAX_ADDITIVE: usize = 24;
+use super::gp::terms::{Common, Form, LENGTHSCALES, Level, Stationary, Term, Trend};
+use super::gp::{Bend, Geometry, LogNormal, NOISE, Shape};
+use super::warp::WarpKind;
+use super::{Strategy, Task, Tuning};
+use crate::space::Parameter;
+
+/// The prior variance of a function's level. Chosen results are no fair sample, so their mean is a poor guess.
+const LEVEL_VARIANCE: f64 = 1.5;
+/// The number of parameters at which `Tuning::lengthscale` holds.
+const TYPICAL_WIDTH: f64 = 5.0;
+/// Beyond so many parameters few matter, so the lengthscales get this much more spread for each factor e.
+const MANY_PARAMETERS: f64 = 12.0;
+const SPARSITY: f64 = 0.4;
+/// A range is bent no more than one whose ends differ by this factor.
+const WIDEST_RATIO: f64 = 100.0;
+/// A range whose upper end is further from its lower one than this factor starts at next to nothing.
+const AMOUNT_RATIO: f64 = 200.0;
+
+/// The logs that a fit may reach. Beyond them a hyperparameter changes nothing, or makes K singular.
+const LENGTHSCALE_LIMITS: Range<f64> = -4.5..6.0;
+const SIGNAL_LIMITS: Range<f64> = -10.0..7.0;
+const NOISE_LIMITS: Range<f64> = -19.0..0.5;
+const TREND_LIMITS: Range<f64> = -15.0..6.0;
 
 pub struct Recipe {
-    /// The evidence chooses among these and the warps.
-    pub profiles: Vec<Profile>,
-    pub warps: &'static [WarpKind],
-    /// How many of the likeliest variants are averaged.
-    pub averaged: usize,
-    pub terms: Terms,
-    /// How many deviations worse than the mean an objective is expected to be, far from any result.
-    /// The results are not a fair sample: they were chosen for being promising.
-    pub pessimism: f64,
-    /// The typical lengthscale in one dimension. Distances grow with √d, and so does its prior.
-    lengthscale: f64,
-    /// How much longer it is for an unordered choice, whose levels are all a whole width apart.
-    stretch: f64,
-    /// The deviation of one log lengthscale from the others.
-    spread: f64,
-    /// The mean and deviation of the log signal variance.
-    signal: (f64, f64),
+    pub shape: Arc<Shape>,
+    /// Each with the evidence, in nats, that it needs over the first.
+    pub warps: Vec<(WarpKind, f64)>,
 }
 
 impl Recipe {
-    pub fn plain() -> Self {
-        Self {
-            profiles: vec![Profile::Matern52],
-            warps: &[Identity, Log],
-            averaged: 1,
-            terms: Terms::default(),
-            pessimism: 0.0,
-            lengthscale: 0.3,
-            stretch: 2.0,
-            spread: 0.8,
-            signal: (0.0, 1.5),
-        }
-    }
-
-    fn auto(settings: &Settings, dimensions: usize) -> Self {
-        let mut recipe = Self::plain();
-        for &ingredient in Ingredient::ALL
-            .iter()
-            .filter(|&&ingredient| settings.has(ingredient))
-        {
-            match ingredient {
-                Ingredient::Warps => {
-                    recipe.warps = &[
-                        Identity,
-                        Log,
-                        Asinh,
-                        SoftTail,
-                        HardTail,
-                        SoftPlateau,
-                        HardPlateau,
-                    ]
-                }
-                Ingredient::Smoothness => recipe.profiles.push(Profile::SquaredExponential),
-                Ingredient::Averaging => recipe.averaged = 3,
-                Ingredient::Additive => recipe.terms.additive = dimensions <= MAX_ADDITIVE,
-
-                Ingredient::Pessimism => recipe.pessimism = 0.7,
-                Ingredient::Priors => {
-                    recipe = Self {
-                        lengthscale: 0.2,
-                        stretch: 3.5,
-                        spread: 0.6,
-                        signal: (1.5, 2.0),
-                        ..recipe
-                    }
-                }
-                Ingredient::ShortStart | Ingredient::EdgePenalty => {}
-            }
-        }
-        // Of very many parameters few matter, so their lengthscales have to be free to differ.
-        recipe.spread += 0.4 * (dimensions as f64 / 12.0).ln().max(0.0);
-        recipe
-    }
-
-    pub fn of(task: &Task) -> Self {
-        let settings = &task.settings;
-        let recipe = if settings.strategy == Strategy::Auto {
-            Self::auto(settings, task.space.dimensions())
+    pub fn of(task: &Task, metric: &str) -> Self {
+        if task.settings.strategy == Strategy::Auto {
+            Self::auto(task, metric)
         } else {
-            Self::plain()
+            Self::plain(task)
+        }
+    }
+
+    pub fn handicap(&self, warp: WarpKind) -> f64 {
+        let listed = self.warps.iter().find(|(kind, _)| *kind == warp);
+        listed.map_or(f64::INFINITY, |(_, handicap)| *handicap)
+    }
+
+    /// One stationary term, under textbook priors.
+    fn plain(task: &Task) -> Self {
+        let tuning = Tuning {
+            lengthscale: (0.3 * TYPICAL_WIDTH.sqrt()).ln(),
+            lengthscale_growth: 0.5,
+            choice_stretch: 2.0_f64.ln(),
+            shared_spread: 0.5,
+            own_spread: 0.8,
+            signal: 0.0,
+            signal_spread: 1.5,
+            noise: -7.0,
+            noise_spread: 3.0,
+            log_handicap: 2.0,
+            ..task.settings.tuning
         };
+        let geometry = Geometry::new(&task.space, |_| Bend::default());
         Self {
-            profiles: settings
-                .kernel
-                .map_or(recipe.profiles, |chosen| vec![chosen]),
-            ..recipe
+            shape: shape(task, geometry, &tuning, Vec::new()),
+            warps: vec![
+                (WarpKind::Identity, 0.0),
+                (WarpKind::Log, tuning.log_handicap),
+            ],
         }
     }
 
-    pub fn shape(&self, space: &Space) -> Shape {
-        let encoding = Encoding::new(space);
-        let columns = encoding.columns();
-        let distances = |column: &Column| match column {
-            Column::Described(rows) => Some(similarity::distances(rows).into()),
-            Column::Ordered | Column::Label => None,
-        };
-        Shape {
-            unordered: columns
-                .iter()
-                .map(|column| *column != Column::Ordered)
-                .collect(),
-            distances: columns.iter().map(distances).collect(),
-            encoding,
-            profile: self.profiles[0],
-            terms: self.terms,
-            constant: 2.0,
+    fn auto(task: &Task, metric: &str) -> Self {
+        let mut tuning = task.settings.tuning;
+        let geometry = Geometry::new(&task.space, |axis| {
+            let ratio = ratio(task.space.parameter(axis)).unwrap_or(1.0);
+            Bend::towards_log(ratio.min(WIDEST_RATIO).powf(tuning.bend))
+        });
+        let width = geometry.width() as f64;
+        tuning.own_spread += SPARSITY * (width / MANY_PARAMETERS).ln().max(0.0);
+        if !task.objectives.contains_key(metric) {
+            // The ranges were chosen with the objectives in mind, and say nothing of other metrics.
+            tuning.bowl = 0.0;
+            tuning.lean = 0.0;
         }
-    }
-
-    pub fn prior(&self, shape: &Shape) -> Prior {
-        let dimensions = shape.dimensions() as f64;
-        let typical = self.lengthscale * dimensions.sqrt();
-        let means = shape
-            .unordered
-            .iter()
-            .map(|&unordered| (typical * if unordered { self.stretch } else { 1.0 }).ln());
-        let mut beliefs = vec![
-            Belief {
-                means: means.collect(),
-                shared: 0.5,
-                own: self.spread,
-                limits: (-4.5, 6.0),
+        let trend = Trend {
+            weights: LogNormal {
+                name: "trend",
+                means: vec![tuning.slopes - width.ln(), tuning.curvatures - width.ln()],
+                shared: 0.0,
+                own: tuning.trend_spread,
+                limits: TREND_LIMITS,
             },
-            Belief::single(self.signal.0, self.signal.1, (-10.0, 7.0)),
-            Belief::single(-7.0, 3.0, (-19.0, 0.5)),
-        ];
-
-        if shape.terms.additive {
-            beliefs.push(Belief {
-                means: vec![-dimensions.ln() - 0.5; shape.dimensions()],
-                shared: 2.0,
-                own: 1.0,
-                limits: (-15.0, 6.0),
-            });
+            features: geometry.ordered(),
+        };
+        let bowl = Common {
+            form: Form::Parabola,
+            features: geometry.ordered(),
+            mean: tuning.bowl / width.sqrt(),
+            variance: tuning.bowl_variance.exp() / width,
+        };
+        let amounts = task
+            .space
+            .axes()
+            .filter(|&axis| is_amount(task.space.parameter(axis)));
+        let lean = Common {
+            form: Form::Line,
+            features: amounts.collect(),
+            mean: -tuning.lean / width.sqrt(),
+            variance: tuning.lean_variance.exp() / width,
+        };
+        let broad: Vec<Box<dyn Term>> = vec![Box::new(trend), Box::new(bowl), Box::new(lean)];
+        Self {
+            shape: shape(task, geometry, &tuning, broad),
+            warps: vec![
+                (WarpKind::Identity, 0.0),
+                (WarpKind::Log, tuning.log_handicap),
+                (WarpKind::SoftTail, tuning.soft_tail_handicap),
+                (WarpKind::HardTail, tuning.hard_tail_handicap),
+                (WarpKind::SoftPlateau, tuning.plateau_handicap),
+                (WarpKind::Sigmoid, tuning.sigmoid_handicap),
+                (WarpKind::Asinh, tuning.log_handicap),
+            ],
         }
-        Prior(beliefs)
     }
+}
+
+/// Adds a level, a stationary term and noise to the other `terms`.
+fn shape(
+    task: &Task,
+    geometry: Geometry,
+    tuning: &Tuning,
+    mut terms: Vec<Box<dyn Term>>,
+) -> Arc<Shape> {
+    let growth = (geometry.width() as f64 / TYPICAL_WIDTH).ln();
+    let ordered = tuning.lengthscale + tuning.lengthscale_growth * growth;
+    let unordered = ordered + tuning.choice_stretch;
+    let mean = |column| {
+        if geometry.is_ordered(column) {
+            ordered
+        } else {
+            unordered
+        }
+    };
+    terms.push(Box::new(Level {
+        variance: LEVEL_VARIANCE,
+    }));
+    terms.push(Box::new(Stationary {
+        profile: task.settings.kernel.unwrap_or_default(),
+        signal: LogNormal::single("signal", tuning.signal, tuning.signal_spread, SIGNAL_LIMITS),
+        lengthscales: LogNormal {
+            name: LENGTHSCALES,
+            means: (0..geometry.width()).map(mean).collect(),
+            shared: tuning.shared_spread,
+            own: tuning.own_spread,
+            limits: LENGTHSCALE_LIMITS,
+        },
+    }));
+    let noise = LogNormal::single(NOISE, tuning.noise, tuning.noise_spread, NOISE_LIMITS);
+    Shape::new(geometry, terms, Some(noise))
+}
+
+/// The upper end over the lower one, for a range of positive numbers on a linear scale.
+fn ratio(parameter: &Parameter) -> Option<f64> {
+    match parameter {
+        Parameter::Range(range) if !range.log && range.lower > 0.0 => {
+            Some(range.upper / range.lower)
+        }
+        _ => None,
+    }
+}
+
+/// Whether it looks like so much of something: time, heat, catalyst, layers. People cut such a
+/// range off at what they can afford, so its upper end is the best one more often than its lower.
+pub fn is_amount(parameter: &Parameter) -> bool {
+    ratio(parameter).is_some_and(|ratio| ratio <= AMOUNT_RATIO)
 }

@@ -2,6 +2,7 @@
 //! there that meets the steps, the rules and the pool, and has not been tried.
 
 use std::collections::HashSet;
+use std::ops::Add;
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -9,6 +10,7 @@ use rayon::prelude::*;
 
 use super::optimize::{Variable, minimize};
 use super::random::Generator;
+use super::simd::update;
 use crate::space::{Feasible, Point, Region};
 
 /// A region of at most this many points is scored whole.
@@ -27,6 +29,38 @@ const CHUNK: usize = 64;
 pub trait Score: Sync {
     fn values(&self, points: &[Point]) -> Vec<f64>;
     fn gradient(&self, point: &[f64]) -> (f64, Vec<f64>);
+}
+
+/// A log score, plus the log of each factor.
+pub struct Sum<'a, 'f> {
+    score: &'a dyn Score,
+    factors: &'a [Box<dyn Score + 'f>],
+}
+
+impl<'a, 'f> Sum<'a, 'f> {
+    pub fn new(score: &'a dyn Score, factors: &'a [Box<dyn Score + 'f>]) -> Self {
+        Self { score, factors }
+    }
+}
+
+impl Score for Sum<'_, '_> {
+    fn values(&self, points: &[Point]) -> Vec<f64> {
+        let mut totals = self.score.values(points);
+        for factor in self.factors {
+            update(&mut totals, &factor.values(points), Add::add);
+        }
+        totals
+    }
+
+    fn gradient(&self, point: &[f64]) -> (f64, Vec<f64>) {
+        let (mut total, mut gradient) = self.score.gradient(point);
+        for factor in self.factors {
+            let (value, slopes) = factor.gradient(point);
+            total += value;
+            update(&mut gradient, &slopes, Add::add);
+        }
+        (total, gradient)
+    }
 }
 
 #[derive(Default)]

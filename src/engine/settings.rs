@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Metrics, Objectives};
+use super::{Metrics, Objectives, Tuning};
 use crate::space::listed;
 
 crate::named!(Acqf as "acqf" {
@@ -31,21 +31,6 @@ crate::named!(#[derive(Default)] Strategy as "strategy" {
     Sobol = "sobol",
     Random = "random",
 });
-
-crate::named!(
-    /// What `auto` adds to `gp`. The development benchmark leaves each out in turn.
-    Ingredient as "ingredient" {
-        ShortStart = "short-start",
-        EdgePenalty = "edge-penalty",
-        Warps = "warps",
-        Smoothness = "smoothness",
-        Averaging = "averaging",
-        Additive = "additive",
-
-        Pessimism = "pessimism",
-        Priors = "priors",
-    }
-);
 
 impl Acqf {
     pub fn default_for(objectives: &Objectives) -> Self {
@@ -85,16 +70,12 @@ pub struct Settings {
     pub beta: Option<f64>,
     /// The worst value of an objective that still adds hypervolume.
     pub reference: Metrics,
-    pub without: Option<Ingredient>,
+    pub tuning: Tuning,
 }
 
 impl Settings {
     pub fn acqf(&self, objectives: &Objectives) -> Acqf {
         self.acqf.unwrap_or(Acqf::default_for(objectives))
-    }
-
-    pub fn has(&self, ingredient: Ingredient) -> bool {
-        self.without != Some(ingredient)
     }
 
     pub fn beta(&self) -> f64 {

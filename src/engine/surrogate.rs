@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Task;
 use super::failures::{FailureFit, FailureModel, Outcomes};
-use super::metric::{MetricFit, MetricModel, Series};
+use super::fit::MetricFit;
+use super::metric::MetricModel;
 use super::recipe::Recipe;
+use super::series::Series;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fits {
@@ -24,11 +26,12 @@ pub type Fitter<'a> = &'a dyn Fn(&Task) -> Result<Fits>;
 
 impl Fits {
     pub fn new(task: &Task) -> Result<Self> {
-        let recipe = Recipe::of(task);
         let fit = |series: Series| {
+            let recipe = Recipe::of(task, series.metric);
+            let previous = task.fits.metrics.get(series.metric);
             (
                 series.metric.into(),
-                series.fit(task, &recipe, task.fits.metrics.get(series.metric)),
+                MetricFit::new(&series, &recipe, previous),
             )
         };
         let (metrics, failures) = rayon::join(
@@ -71,18 +74,13 @@ impl Surrogate {
             Self::MIN_RESULTS,
             task.results()
         );
-        let (fits, recipe) = (fitter(task)?, Recipe::of(task));
-        let condition = |(index, series): (usize, Series)| {
-            let averaged = if index == 0 && task.objectives.len() == 1 {
-                recipe.averaged
-            } else {
-                1
-            };
-            series.condition(task, &recipe, &fits.metrics[series.metric], averaged)
+        let fits = fitter(task)?;
+        let condition = |series: Series| {
+            let recipe = Recipe::of(task, series.metric);
+            MetricModel::new(&series, &recipe, &fits.metrics[series.metric])
         };
         let models = all_series(task)
             .into_par_iter()
-            .enumerate()
             .map(condition)
             .collect::<Result<_>>()?;
         let failures = Outcomes::new(task)

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::metric::FIT_LIMIT;
+use super::fit::FIT_LIMIT;
 use super::{Constraints, Evidence, Fate, Fits, Objectives, Settings, pareto};
 use crate::space::{Feasible, Point, Region, Space};
 
@@ -146,7 +146,8 @@ impl Task {
             self.space,
             self.objectives,
             self.constraints,
-            self.fits
+            self.fits,
+            self.settings.tuning
         ]);
         (shape.to_string(), strategy, kernel).hash(&mut hasher);
 

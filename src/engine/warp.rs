@@ -10,20 +10,23 @@ pub enum WarpKind {
     Identity,
     /// For values of one sign that span orders of magnitude.
     Log,
-    /// A log that tolerates zeros and both signs.
+    /// For a constrained metric: straight around its limit, and a log far to either side.
     Asinh,
     /// Logs of the distance from the best value, which compress a long tail of bad ones.
     SoftTail,
     HardTail,
-    /// Logs of the distance from the worst value, which bring out slopes on a plateau of bad ones.
+    /// A log of the distance from the worst value, which brings out slopes on a plateau of bad ones.
     SoftPlateau,
-    HardPlateau,
+    /// For values that level off at both ends, as yields and accuracies do.
+    Sigmoid,
 }
 
 /// Fewer results than this say nothing of their shape.
 const FEWEST: usize = 4;
 /// A log is worth trying on values that differ by this factor.
 const LOG_RATIO: f64 = 3.0;
+/// A sigmoid levels off beyond the best and the worst value by this share of their distance.
+const SIGMOID_MARGIN: f64 = 0.07;
 /// So many deviations away, a limit is as surely met or missed as at any distance.
 const FARTHEST: f64 = 1e12;
 
@@ -49,6 +52,13 @@ enum Curve {
     Asinh {
         origin: f64,
         width: f64,
+    },
+    /// The logit of the place between `low - margin` and `high + margin`, continued as lines
+    /// beyond `low` and `high`.
+    Logit {
+        low: f64,
+        high: f64,
+        margin: f64,
     },
     /// log(offset + distance from the origin), continued as a line beyond the origin.
     LogFrom {
@@ -136,14 +146,6 @@ impl Warp {
         sorted.chunk_by(|a, b| a == b).map(of_ties).sum()
     }
 
-    /// Moves the zero, to which a GP returns far from its data, by so many deviations.
-    pub fn shifted(self, deviations: f64) -> Self {
-        Self {
-            centre: self.centre + deviations * self.scale,
-            ..self
-        }
-    }
-
     pub fn targets(&self, losses: &[f64]) -> Targets {
         Targets::new(losses.iter().map(|&loss| self.forward(loss)).collect())
     }
@@ -196,12 +198,13 @@ impl Curve {
                     from_worst(offset)
                 }
             }
-            (WarpKind::Asinh, None) => Self::Asinh {
-                origin: 0.0,
-                width: 0.05 * high.max(-low),
+            (WarpKind::Asinh, None) | (WarpKind::Sigmoid, Some(_)) => return None,
+            (WarpKind::Sigmoid, None) => Self::Logit {
+                low,
+                high,
+                margin: SIGMOID_MARGIN * (high - low),
             },
             (WarpKind::Asinh, Some(_)) => {
-                // Straight around the limit, where precision counts, and a log far to either side.
                 let origin = if (middle - lower).abs() < (middle - upper).abs() {
                     lower
                 } else {
@@ -213,7 +216,6 @@ impl Curve {
             (WarpKind::SoftTail, _) => from_best(typical),
             (WarpKind::HardTail, _) => from_best(0.1 * typical),
             (WarpKind::SoftPlateau, _) => from_worst(0.3 * (high - low)),
-            (WarpKind::HardPlateau, _) => from_worst(0.03 * (high - low)),
         };
         // At an extreme width or offset, the results would no longer differ.
         let rise = curve.at(high).0 - curve.at(low).0;
@@ -225,6 +227,12 @@ impl Curve {
         const LARGEST_LOG: f64 = 700.0;
         match self {
             Self::Line => bent,
+            Self::Logit { low, high, margin } => {
+                let share = 1.0 / (1.0 + (-bent).exp());
+                let inside = (low - margin + share * (high - low + 2.0 * margin)).clamp(low, high);
+                let (reached, slope) = self.at(inside);
+                inside + (bent - reached) / slope
+            }
             Self::Log { sign } => sign * (sign * bent).min(LARGEST_LOG).exp(),
             Self::Asinh { origin, width } => {
                 origin + width * bent.clamp(-LARGEST_LOG, LARGEST_LOG).sinh()
@@ -244,10 +252,18 @@ impl Curve {
             }
         }
     }
+
     /// The value and the slope.
     fn at(self, loss: f64) -> (f64, f64) {
         match self {
             Self::Line => (loss, 1.0),
+            Self::Logit { low, high, margin } => {
+                let inside = loss.clamp(low, high);
+                let above = inside - low + margin;
+                let below = high - inside + margin;
+                let slope = 1.0 / above + 1.0 / below;
+                ((above / below).ln() + slope * (loss - inside), slope)
+            }
             Self::Log { sign } => {
                 let size = (sign * loss).max(1e-300);
                 (sign * size.ln(), 1.0 / size)

@@ -164,7 +164,7 @@ impl Spec {
             kernel: self.kernel,
             beta: self.beta,
             reference: self.reference.clone(),
-            without: None,
+            tuning: Default::default(),
         }
     }
 

@@ -383,7 +383,7 @@ fn a_repeated_probe_uses_the_cached_fit_and_a_damaged_cache_changes_nothing() {
     lab.optimize(9, bowl);
     let first = lab.get("diagnostics");
     let mut cached: Value = serde_json::from_str(&lab.read(cache)).unwrap();
-    cached[1]["metrics"]["y"]["members"][0]["theta"][0] = json!(0.0);
+    cached[1]["metrics"]["y"]["variants"][0]["hyperparameters"]["lengthscales"][0] = json!(0.0);
     lab.write(cache, &cached.to_string());
     assert_eq!(lab.get("diagnostics")["lengthscales"]["x0"], 1.0);
     lab.write(cache, "torn");

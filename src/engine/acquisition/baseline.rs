@@ -1,6 +1,6 @@
 //! The results that a new point has to beat.
 
-use crate::engine::metric::Member;
+use crate::engine::metric::MetricModel;
 use crate::engine::{Evidence, Surrogate, Task, pareto};
 use crate::space::Point;
 
@@ -23,16 +23,16 @@ pub fn contenders<'a>(task: &'a Task, surrogate: &Surrogate, denoised: bool) -> 
     }
     let points: Vec<Point> = leaders.iter().map(|row| row.point.clone()).collect();
     let models = &surrogate.models[..task.objectives.len()];
-    let estimates = expected(models.iter().map(|model| model.leader()), &points);
+    let estimates = expected(models, &points);
     pareto::leading(&estimates, CONTENDERS)
         .into_iter()
         .map(|index| leaders[index])
         .collect()
 }
 
-/// For each point, what each of the members expects there on its own scale.
-pub fn expected<'a>(members: impl Iterator<Item = &'a Member>, points: &[Point]) -> Vec<Vec<f64>> {
-    let means: Vec<Vec<f64>> = members.map(|member| member.gp.means(points)).collect();
+/// For each point, what each of the models expects there on its own scale.
+pub fn expected(models: &[MetricModel], points: &[Point]) -> Vec<Vec<f64>> {
+    let means: Vec<Vec<f64>> = models.iter().map(|model| model.gp.means(points)).collect();
     (0..points.len())
         .map(|index| means.iter().map(|means| means[index]).collect())
         .collect()
@@ -44,7 +44,7 @@ pub fn stand_ins(task: &Task, surrogate: &Surrogate) -> Vec<Point> {
     for constraint in task.constraints.iter() {
         if let Some(model) = surrogate.model(&constraint.metric) {
             let (lower, upper) = model.allowed();
-            let mut means = model.leader().gp.means(&points).into_iter();
+            let mut means = model.gp.means(&points).into_iter();
             points.retain(|_| {
                 means
                     .next()
@@ -52,7 +52,7 @@ pub fn stand_ins(task: &Task, surrogate: &Surrogate) -> Vec<Point> {
             });
         }
     }
-    let estimates = expected([surrogate.models[0].leader()].into_iter(), &points);
+    let estimates = expected(&surrogate.models[..1], &points);
     pareto::leading(&estimates, points.len())
         .into_iter()
         .map(|index| points[index].clone())

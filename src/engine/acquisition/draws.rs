@@ -3,14 +3,25 @@
 use anyhow::Result;
 
 use super::baseline;
+use super::expected::Limit;
 use crate::engine::gp::Fantasy;
-use crate::engine::metric::Member;
+use crate::engine::metric::MetricModel;
 use crate::engine::warp::span;
-use crate::engine::{Evidence, Surrogate, Task, random};
+use crate::engine::{Acqf, Evidence, Surrogate, Task, random};
 use crate::space::Point;
 
 /// How many of the most recent failures keep their surroundings from looking unexplored.
 const RECENT_FAILURES: usize = 48;
+
+/// How many draws are averaged. More objectives make each one dearer.
+pub fn count(task: &Task, acqf: Acqf) -> usize {
+    match task.objectives.len() {
+        _ if !acqf.is_noisy() => 1,
+        1 => 16,
+        2 => 8,
+        _ => 4,
+    }
+}
 
 pub struct Draws<'t> {
     task: &'t Task,
@@ -71,63 +82,59 @@ impl<'t> Draws<'t> {
             .collect()
     }
 
-    /// What is known to be attainable, on the scales of one member for each objective: the
-    /// contenders' measurements, or else the stand-ins' estimates.
-    pub fn marks(&self, members: &[&Member]) -> Vec<Vec<f64>> {
-        let warped = |(member, loss): (&&Member, f64)| {
+    /// What is known to be attainable, on the scales of the `objectives`: the contenders'
+    /// measurements, or else the stand-ins' estimates.
+    pub fn marks(&self, objectives: &[MetricModel]) -> Vec<Vec<f64>> {
+        let warped = |(model, loss): (&MetricModel, f64)| {
             // The model has seen an absurdly good value only as tamed.
-            member.warp.forward(loss).max(span(member.gp.targets()).0)
+            model.warp.forward(loss).max(span(model.gp.targets()).0)
         };
         let losses = self
             .contenders
             .iter()
             .filter_map(|row| self.task.objectives.losses(&row.measured));
-        let measured = losses.map(|losses| members.iter().zip(losses).map(warped).collect());
+        let measured = losses.map(|losses| objectives.iter().zip(losses).map(warped).collect());
         measured
-            .chain(baseline::expected(members.iter().copied(), &self.stand_ins))
+            .chain(baseline::expected(objectives, &self.stand_ins))
             .collect()
     }
 
-    /// The posterior of the surrogate's `model`th metric, given each draw. A failed point is
+    /// The posterior of the surrogate's model number `place`, given each draw. A failed point is
     /// believed to be no better than `floor`.
     pub fn fantasize<'a>(
         &self,
-        model: usize,
-        member: &'a Member,
+        place: usize,
+        model: &'a MetricModel,
         floor: f64,
     ) -> Result<Fantasy<'a>> {
         let seed = self.task.seed ^ self.task.ordinal << 32;
         let normal = |draw, index| match self.count {
             1 => 0.0,
-            _ => random::normal(seed, draw, index * self.models + model),
+            _ => random::normal(seed, draw, index * self.models + place),
         };
-        Fantasy::new(
-            &member.gp,
-            &self.points,
-            &vec![floor; self.failures],
-            self.count,
-            normal,
-        )
+        let floors = vec![floor; self.failures];
+        Fantasy::new(&model.gp, &self.points, &floors, self.count, normal)
     }
 
     /// The losses to beat in each draw: those of the competing points that are feasible in it, and
     /// the `marks` unless they are among them.
     pub fn rivals(
         &self,
-        objectives: &[Fantasy],
-        limits: &[(Fantasy, (f64, f64))],
+        fantasies: &[Fantasy],
+        limits: &[Limit],
         marks: &[Vec<f64>],
     ) -> Vec<Vec<Vec<f64>>> {
         let are_drawn = self.is_noisy && !self.contenders.is_empty();
         let fixed = if are_drawn { &[] } else { marks };
         let of_draw = |draw: usize| {
             let is_feasible = |&&index: &&usize| {
-                limits.iter().all(|(fantasy, (lower, upper))| {
-                    (*lower..=*upper).contains(&fantasy.values[(index, draw)])
+                limits.iter().all(|limit| {
+                    let (lower, upper) = limit.allowed;
+                    (lower..=upper).contains(&fantasies[limit.model].values[(index, draw)])
                 })
             };
             let losses = |&index: &usize| {
-                objectives
+                fantasies[..self.task.objectives.len()]
                     .iter()
                     .map(|fantasy| fantasy.values[(index, draw)])
                     .collect()

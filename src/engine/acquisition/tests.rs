@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::engine::linalg::Matrix;
-use crate::engine::pareto::hypervolume;
+use crate::engine::metric::MetricModel;
+use crate::engine::pareto::{Cells, hypervolume};
 use crate::engine::testing::{add, assert_gradient, observe, points, task};
 use crate::engine::{Fate, Fits, random};
 
@@ -48,7 +49,8 @@ fn every_gradient_matches_finite_differences() {
                 .iter()
                 .filter(|&&acqf| acqf != Acqf::Sobol && acqf.suits(&task.objectives))
             {
-                let acquisition = Acquisition::new(&task, &surrogate, acqf).unwrap();
+                let mut acquisition = Acquisition::new(&task, &surrogate, acqf).unwrap();
+                acquisition.set_boldness(1.4);
                 for point in points(4, 2, 8) {
                     assert_gradient(|point| acquisition.gradient(point), &point, 2);
                     let (alone, batched) = (
@@ -75,12 +77,13 @@ fn monte_carlo(task: &Task, surrogate: &Surrogate, candidate: &Point, reference:
         .collect();
     let mut rng = random::generator(9, 9);
     let mut draw = |model: &MetricModel| {
-        let (Member { gp, warp, .. }, seen) = (model.leader(), task.results());
+        let MetricModel { gp, warp, .. } = model;
+        let seen = task.results();
         let prior = gp
             .kernel
             .between(&crate::engine::linalg::rows(&points, 2), &points);
         let gram =
-            prior.view((0, 0), (seen, seen)) + Matrix::identity(seen, seen) * gp.kernel.noise;
+            prior.view((0, 0), (seen, seen)) + Matrix::identity(seen, seen) * gp.kernel.noise();
         let gain = prior.columns(0, seen) * gram.try_inverse().unwrap();
         let covariance = &prior - &gain * prior.rows(0, seen)
             + Matrix::identity(points.len(), points.len()) * 1e-9;
@@ -109,7 +112,7 @@ fn the_noisy_acquisitions_match_monte_carlo() {
     ];
     for (objectives, acqf) in cases {
         let mut task = noisy(objectives, json!([]));
-        // The estimate below draws from one unwarped model.
+        // The estimate below draws from a model without a prior mean.
         task.settings.strategy = crate::engine::Strategy::Gp;
         task.settings.reference = task
             .objectives

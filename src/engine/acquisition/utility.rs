@@ -1,8 +1,98 @@
 //! What one draw of the posterior makes of a candidate. Sees only means and deviations.
 
+use super::baseline;
 use crate::engine::goal::MAX_OBJECTIVES;
-use crate::engine::normal::{LogValue, log_between, log_improvement};
+use crate::engine::metric::MetricModel;
+use crate::engine::normal::{LogValue, log_between, log_improvement, softmax};
 use crate::engine::pareto::Cells;
+use crate::engine::warp::span;
+use crate::engine::{Acqf, Task};
+
+/// `pi` asks for this much improvement, in standard deviations, or it would never leave the best point.
+const PI_MARGIN: f64 = 0.01;
+/// `ucb` is measured from this many deviations beyond the worst result, which no likely bound passes.
+const UCB_FLOOR: f64 = 3.0;
+
+/// What the utilities of all draws have in common, on the scales of the objectives' models.
+pub struct Stakes {
+    acqf: Acqf,
+    /// There are limits, and no result has met them yet.
+    is_seeking: bool,
+    /// What there is to beat in a draw without rivals.
+    fallback: f64,
+    worst: f64,
+    reference: Vec<f64>,
+    deviations: f64,
+    /// Turns a utility into the user's units.
+    pub log_unit: f64,
+}
+
+impl Stakes {
+    /// `marks` are the feasible results.
+    pub fn new(
+        task: &Task,
+        acqf: Acqf,
+        models: &[MetricModel],
+        mut marks: Vec<Vec<f64>>,
+        has_limits: bool,
+    ) -> Self {
+        let is_seeking = marks.is_empty() && has_limits;
+        let (best, worst) = span(models[0].gp.targets());
+        let fallback = if marks.is_empty() { best } else { worst };
+        if marks.is_empty() {
+            // Without a feasible result, improvement is measured from the best result of any kind.
+            marks.push(
+                models
+                    .iter()
+                    .map(|model| span(model.gp.targets()).0)
+                    .collect(),
+            );
+        }
+        let mut reference = Vec::new();
+        for (objective, (metric, direction)) in task.objectives.iter().enumerate() {
+            reference.push(match task.settings.reference.get(metric) {
+                Some(chosen) => models[objective].warp.forward(direction.sign() * chosen),
+                None => baseline::default_reference(&marks, objective),
+            });
+        }
+        let log_unit =
+            |(model, &mark): (&MetricModel, &f64)| -model.warp.log_slope(model.warp.inverse(mark));
+        let has_units = !is_seeking && !matches!(acqf, Acqf::Pi | Acqf::Ucb);
+        Self {
+            acqf,
+            is_seeking,
+            fallback,
+            worst,
+            reference,
+            deviations: task.settings.beta().sqrt(),
+            log_unit: if has_units {
+                models.iter().zip(&marks[0]).map(log_unit).sum()
+            } else {
+                0.0
+            },
+        }
+    }
+
+    pub fn utility(&self, rivals: &[Vec<f64>]) -> Utility {
+        let best = rivals
+            .iter()
+            .map(|rival| rival[0])
+            .fold(self.fallback, f64::min);
+        match self.acqf {
+            // Once a pending point is expected to be feasible, the next one has to beat it.
+            _ if self.is_seeking && rivals.is_empty() => Utility::Indifferent,
+            Acqf::Ehvi | Acqf::Nehvi => Utility::Hypervolume(Cells::new(rivals, &self.reference)),
+            Acqf::Pi => Utility::Chance {
+                threshold: best - PI_MARGIN,
+            },
+            Acqf::Ucb => Utility::Optimism {
+                floor: self.worst + UCB_FLOOR,
+                deviations: self.deviations,
+            },
+            Acqf::NoisyLogEi | Acqf::LogEi | Acqf::Sobol => Utility::Improvement { best },
+        }
+    }
+}
 
 pub enum Utility {
     /// Expected improvement on one objective.
@@ -22,6 +112,20 @@ pub enum Utility {
 pub struct Gain {
     pub value: f64,
     pub slopes: [(f64, f64); MAX_OBJECTIVES],
+}
+
+impl Gain {
+    /// Adds `weight` times the first objective's deviation to the utility.
+    pub fn plus_deviation(self, weight: f64, sd: f64) -> Self {
+        let mut shares = [self.value, (weight * sd).ln()];
+        let value = softmax(&mut shares);
+        let [own, added] = shares;
+        let mut slopes = self
+            .slopes
+            .map(|(by_mean, by_sd)| (own * by_mean, own * by_sd));
+        slopes[0].1 += added / sd;
+        Self { value, slopes }
+    }
 }
 
 impl Utility {

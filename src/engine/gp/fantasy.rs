@@ -5,16 +5,20 @@
 use anyhow::Result;
 
 use super::{Gp, MIN_VARIANCE, factor_with_jitter};
-use crate::engine::linalg::{Cholesky, Matrix, add_product, column, product, rows, vector, view};
-use crate::engine::simd::dot;
+use crate::engine::linalg::{Cholesky, Matrix, add_product, column, rows, view};
+use crate::engine::simd::{dot, update};
 use crate::space::Point;
+
+/// A floor is a guess, so it gets this much noise and cannot bend the model sharply.
+const FLOOR_NOISE: f64 = 1e-4;
+/// Keeps a point that is drawn twice from making the covariance singular.
+const DRAWN_NOISE: f64 = 1e-10;
 
 pub struct Fantasy<'a> {
     gp: &'a Gp,
-    points: Matrix,
-    /// L⁻¹ k(X, B)
-    whitened: Matrix,
-    /// The factor of the posterior covariance at B.
+    /// X, and B below it.
+    inputs: Matrix,
+    /// The factor of their joint covariance. It whitens a candidate's into v, and u below it.
     factor: Cholesky,
     /// Z
     draws: Matrix,
@@ -27,8 +31,21 @@ pub struct Moments {
     /// A row for each draw and a column for each candidate.
     pub means: Matrix,
     pub deviations: Vec<f64>,
-    v: Matrix,
-    u: Matrix,
+    whitened: Matrix,
+}
+
+impl Moments {
+    /// The mean and the deviation.
+    pub fn at(&self, draw: usize, candidate: usize) -> (f64, f64) {
+        (self.means[(draw, candidate)], self.deviations[candidate])
+    }
+}
+
+/// A score's derivatives by the moments of one candidate.
+#[derive(Clone)]
+pub struct Slopes {
+    pub by_means: Vec<f64>,
+    pub by_sd: f64,
 }
 
 impl<'a> Fantasy<'a> {
@@ -41,111 +58,92 @@ impl<'a> Fantasy<'a> {
         draws: usize,
         normal: impl Fn(usize, usize) -> f64,
     ) -> Result<Self> {
-        let points = &*gp.features(points);
-        let inputs = rows(points, gp.inputs.ncols());
-        let covariance = gp.covariance(points);
-        let means = gp.means_from(&covariance);
+        let features = gp.features(points);
+        let width = gp.inputs.matrix.ncols();
+        let covariance = gp.covariance(&features);
+        let means = gp.means_from(&features, &covariance);
         let whitened = gp.factor.solve(covariance);
         let factor = factor_with_jitter(|| {
-            let mut posterior = gp.kernel.lower_triangle(&inputs);
+            let mut posterior = gp.kernel.lower_triangle(&rows(&features, width), &features);
             add_product(
                 &mut posterior,
                 -1.0,
                 view(&whitened).transpose(),
                 view(&whitened),
             );
-            // A floor is a guess, so it gets some noise and cannot bend the model sharply.
-            (0..points.len()).for_each(|index| {
-                posterior[(index, index)] += if index < floors.len() { 1e-4 } else { 1e-10 }
-            });
+            for index in 0..points.len() {
+                let is_floor = index < floors.len();
+                posterior[(index, index)] += if is_floor { FLOOR_NOISE } else { DRAWN_NOISE };
+            }
             posterior
         })?;
-        let lift = |index: usize| {
-            floors
-                .get(index)
-                .map_or(0.0, |floor| (floor - means[index]).max(0.0))
-        };
-        let lifts = factor.solve(Matrix::from_fn(points.len(), 1, |index, _| lift(index)));
-        let z = |index, draw| {
-            if index < floors.len() {
-                lifts[index]
-            } else {
-                normal(draw, index - floors.len())
+
+        let lifts = factor.solve(Matrix::from_fn(points.len(), 1, |index, _| {
+            let floor = floors.get(index);
+            floor.map_or(0.0, |floor| (floor - means[index]).max(0.0))
+        }));
+        let draws = Matrix::from_fn(points.len(), draws, |index, draw| {
+            match index.checked_sub(floors.len()) {
+                Some(drawn) => normal(draw, drawn),
+                None => lifts[index],
             }
-        };
-        let draws = Matrix::from_fn(points.len(), draws, z);
-        let mut values = Matrix::from_fn(points.len(), draws.ncols(), |index, _| means[index]);
-        let lower = Matrix::from_fn(points.len(), points.len(), |row, column| {
-            factor.entry(row, column)
         });
-        add_product(&mut values, 1.0, view(&lower), view(&draws));
+        let mut values = Matrix::from_fn(points.len(), draws.ncols(), |index, _| means[index]);
+        add_product(&mut values, 1.0, view(&factor.lower()), view(&draws));
+        let all: Vec<&Point> = gp.inputs.points.iter().chain(&features).collect();
         Ok(Self {
             gp,
-            points: inputs,
-            whitened,
-            factor,
+            inputs: rows(&all, width),
+            factor: gp.factor.extended(&whitened, &factor),
             draws,
             values,
         })
     }
 
     pub fn at(&self, candidates: &[Point]) -> Moments {
-        let candidates = &*self.gp.features(candidates);
-        let covariance = self.gp.covariance(candidates);
-        let centres = self.gp.means_from(&covariance);
-        let v = self.gp.factor.solve(covariance);
-        let mut posterior = self.gp.kernel.between(&self.points, candidates);
-        add_product(
-            &mut posterior,
-            -1.0,
-            view(&self.whitened).transpose(),
-            view(&v),
-        );
-        let u = self.factor.solve(posterior);
-        let mut means = Matrix::from_fn(self.draws.ncols(), candidates.len(), |_, index| {
-            centres[index]
+        let features = self.gp.features(candidates);
+        let covariance = self.gp.kernel.between(&self.inputs, &features);
+        let centres = self.gp.means_from(&features, &covariance);
+        let whitened = self.factor.solve(covariance);
+        let means = Matrix::from_fn(self.draws.ncols(), candidates.len(), |draw, index| {
+            let u = &column(&whitened, index)[self.gp.alpha.len()..];
+            centres[index] + dot(u, column(&self.draws, draw))
         });
-        add_product(&mut means, 1.0, view(&self.draws).transpose(), view(&u));
-        let deviation = |(index, candidate): (usize, &Point)| {
-            let (v, u) = (column(&v, index), column(&u, index));
-            (self.gp.kernel.variance(candidate) - dot(v, v) - dot(u, u))
-                .max(MIN_VARIANCE)
-                .sqrt()
-        };
+        let variances = self.gp.variances(&features, &whitened);
         Moments {
-            deviations: candidates.iter().enumerate().map(deviation).collect(),
             means,
-            v,
-            u,
+            deviations: variances.into_iter().map(f64::sqrt).collect(),
+            whitened,
         }
     }
 
-    /// Given a score's derivatives by the `moments` of one candidate, adds its gradient by that candidate.
+    /// Adds a score's gradient by the one candidate that `moments` describe.
     pub fn pull_back(
         &self,
         candidate: &[f64],
         moments: &Moments,
-        by_means: &[f64],
-        by_sd: f64,
+        slopes: &Slopes,
         gradient: &mut [f64],
     ) {
         let deviation = moments.deviations[0];
         let by_variance = if deviation > MIN_VARIANCE.sqrt() {
-            0.5 * by_sd / deviation
+            0.5 * slopes.by_sd / deviation
         } else {
             0.0
         };
-        let by_u =
-            product(view(&self.draws), view(&vector(by_means))) - 2.0 * by_variance * &moments.u;
-        let by_fantasy = self.factor.solve_transposed(by_u);
-        let mut by_v = -2.0 * by_variance * &moments.v;
-        add_product(&mut by_v, -1.0, view(&self.whitened), view(&by_fantasy));
-        let by_data = self.gp.factor.solve_transposed(by_v)
-            + by_means.iter().sum::<f64>() * vector(&self.gp.alpha);
+        let mut by_whitened = -2.0 * by_variance * &moments.whitened;
+        let by_u = &mut by_whitened.as_mut_slice()[self.gp.alpha.len()..];
+        for (draw, by_mean) in slopes.by_means.iter().enumerate() {
+            update(by_u, column(&self.draws, draw), |sum, z| sum + by_mean * z);
+        }
+        let by_mean: f64 = slopes.by_means.iter().sum();
+        let mut by_covariance = self.factor.solve_transposed(by_whitened);
+        let by_covariance = by_covariance.as_mut_slice();
+        update(by_covariance, &self.gp.alpha, |sum, alpha| {
+            sum + by_mean * alpha
+        });
+        let by_prior = (&*by_covariance, by_variance, by_mean);
         let kernel = &self.gp.kernel;
-        let candidate = &kernel.shape.encoding.features(candidate);
-        kernel.pull_back(&self.gp.inputs, candidate, by_data.as_slice(), gradient);
-        kernel.pull_back(&self.points, candidate, by_fantasy.as_slice(), gradient);
-        kernel.pull_back_variance(candidate, by_variance, gradient);
+        kernel.pull_back(&self.inputs, candidate, by_prior, gradient);
     }
 }

@@ -2,92 +2,82 @@
 
 use std::sync::Arc;
 
-use super::kernel::Pairs;
-use super::{Prior, Shape, Targets};
-use crate::engine::linalg::{Cholesky, Matrix, column, column_mut, vector};
+use super::geometry::Pairs;
+use super::{Inputs, Shape, Targets};
+use crate::engine::linalg::{Cholesky, Matrix, column, column_mut};
 use crate::engine::optimize::minimize;
 
-/// One set of inputs, ready to be fitted to any targets.
+/// A fit ends where a step would gain less than this, in nats.
+const FLAT: f64 = 0.03;
+/// Three decimals are finer than a fit, and keep the log of a study small.
+const PRECISION: f64 = 1e3;
+
+/// One shape at one set of inputs, ready to be fitted to any targets.
 pub struct Likelihood<'a> {
-    shape: Shape,
-    prior: &'a Prior,
-    pairs: Arc<Pairs>,
+    shape: &'a Arc<Shape>,
+    inputs: &'a Inputs,
+    pairs: &'a Pairs<'a>,
+    tables: Vec<Matrix>,
 }
 
 impl<'a> Likelihood<'a> {
-    pub fn new(shape: &Shape, prior: &'a Prior, inputs: &Matrix) -> Self {
+    /// `pairs` are the inputs' [own](Inputs::pairs).
+    pub fn new(shape: &'a Arc<Shape>, inputs: &'a Inputs, pairs: &'a Pairs<'a>) -> Self {
         Self {
-            shape: shape.clone(),
-            prior,
-            pairs: Arc::new(Pairs::within(shape, inputs)),
-        }
-    }
-
-    /// The same inputs under another stationary term.
-    pub fn with(&self, profile: crate::engine::Profile) -> Self {
-        Self {
-            shape: Shape {
-                profile,
-                ..self.shape.clone()
-            },
-            prior: self.prior,
-            pairs: self.pairs.clone(),
+            shape,
+            inputs,
+            pairs,
+            tables: shape.tabulate(pairs),
         }
     }
 
     /// The negative log posterior up to a constant, infinite where the covariance is singular.
-    pub fn cost(&self, targets: &Targets, theta: &[f64], with_gradient: bool) -> (f64, Vec<f64>) {
-        let (kernel, size) = (self.shape.kernel(theta), targets.values.len());
-        let evaluated = kernel.evaluate(&self.pairs);
-        let (mut covariance, mut packed) = (Matrix::zeros(size, size), &evaluated.0[..]);
-        for index in 0..size {
-            let below = &mut column_mut(&mut covariance, index)[index..];
-            below.copy_from_slice(packed.split_off(..size - index).expect("a packed triangle"));
-            below[0] += kernel.noise + targets.known_noise[index];
+    pub fn cost(&self, targets: &Targets, theta: &[f64]) -> (f64, Vec<f64>) {
+        let kernel = self.shape.kernel(theta);
+        let size = targets.values.len();
+        let (packed, kept) = kernel.evaluate(self.pairs, &self.tables);
+        let mut covariance = Matrix::zeros(size, size);
+        for (run, noise) in self.pairs.runs.iter().zip(kernel.noises(targets)) {
+            let below = &mut column_mut(&mut covariance, run.first_row)[run.first_row..];
+            below.copy_from_slice(&packed[run.span.clone()]);
+            below[0] += noise;
         }
         let Some(factor) = Cholesky::new(covariance) else {
             return (f64::INFINITY, Vec::new());
         };
-        let whitened = factor.solve(vector(&targets.values));
-        let (prior_cost, mut gradient) = self.prior.cost(theta);
+        let whitened = factor.solve(self.inputs.residuals(self.shape, targets));
+        let (prior_cost, mut gradient) = self.shape.prior.cost(theta);
         let cost = prior_cost + 0.5 * whitened.norm_squared() + factor.half_log_determinant();
-        if !with_gradient {
-            return (cost, Vec::new());
-        }
 
         // The cost changes by ½ tr((K⁻¹ - α αᵀ) dK). Each pair off the diagonal stands for two entries.
-        let (alpha, precision) = (factor.solve_transposed(whitened), factor.inverse());
-        let (alpha, mut weights, mut by_noise) =
-            (alpha.as_slice(), Vec::with_capacity(evaluated.0.len()), 0.0);
+        let alpha = factor.solve_transposed(whitened);
+        let precision = factor.inverse();
+        let mut weights = Vec::with_capacity(packed.len());
         for index in 0..size {
             let diagonal = weights.len();
-            let below = column(&precision, index)[index..]
-                .iter()
-                .zip(&alpha[index..]);
+            let below = column(&precision, index)[index..].iter();
+            let below = below.zip(&alpha.as_slice()[index..]);
             weights.extend(below.map(|(entry, other)| entry - alpha[index] * other));
             weights[diagonal] *= 0.5;
-            by_noise += weights[diagonal];
         }
-        let slopes = kernel.by_theta(&self.pairs, evaluated, &weights, by_noise);
-        gradient
-            .iter_mut()
-            .zip(slopes)
-            .for_each(|(total, slope)| *total += slope);
+        let by_noise = self.pairs.runs.iter().map(|run| weights[run.span.start]);
+
+        let slopes = kernel.by_theta(self.pairs, &self.tables, kept, &weights, by_noise.sum());
+        for (total, slope) in gradient.iter_mut().zip(slopes) {
+            *total += slope;
+        }
         (cost, gradient)
     }
 
     /// Descends from `start`, or from the prior's mode if the covariance is singular there.
     pub fn fit(&self, targets: &Targets, start: &[f64], evaluations: usize) -> (Vec<f64>, f64) {
-        let cost = |theta: &[f64]| self.cost(targets, theta, true);
-        let descend =
-            |start: &[f64]| minimize(&cost, start, &self.prior.variables(), evaluations, 0.03);
-        let (mut theta, cost) = Some(descend(start))
-            .filter(|fit| fit.1.is_finite())
-            .unwrap_or_else(|| descend(&self.prior.mode()));
-        // Three decimals are finer than the fit, and keep the log of a study small.
-        theta
-            .iter_mut()
-            .for_each(|value| *value = (*value * 1e3).round() / 1e3);
-        (theta, cost)
+        let prior = &self.shape.prior;
+        let cost = |theta: &[f64]| self.cost(targets, theta);
+        let descend = |start: &[f64]| minimize(&cost, start, &prior.variables(), evaluations, FLAT);
+        let (theta, cost) = Some(descend(start))
+            .filter(|(_, cost)| cost.is_finite())
+            .unwrap_or_else(|| descend(&prior.mode()));
+        let rounded = |log: &f64| (log * PRECISION).round() / PRECISION;
+        (theta.iter().map(rounded).collect(), cost)
     }
 }

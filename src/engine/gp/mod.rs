@@ -2,9 +2,9 @@
 //!
 //! | symbol | shape | meaning |
 //! |---|---|---|
-//! | X | n × d | inputs: a row of encoded features for each point |
-//! | y | n | targets |
-//! | θ | | log hyperparameters, laid out by [`Shape`] |
+//! | X | n × d | inputs: a row of features for each point |
+//! | y | n | targets, less the prior's mean |
+//! | θ | | the logs of the hyperparameters, laid out by [`Shape`] |
 //! | K = L Lᵀ | n × n | prior covariance of the targets, noise included |
 //! | α = K⁻¹ y | n | the weights of the posterior mean |
 //! | v = L⁻¹ k(X, x) | n | a candidate's whitened covariance with the data |
@@ -13,27 +13,66 @@
 //! | Z | m × s | standard normal draws; draw z moves the mean by uᵀ z |
 
 mod fantasy;
+mod geometry;
 mod kernel;
 mod likelihood;
 mod prior;
+pub mod terms;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 
-pub use fantasy::{Fantasy, Moments};
-pub use kernel::{Kernel, Shape, Terms};
+pub use fantasy::{Fantasy, Moments, Slopes};
+pub use geometry::Pairs;
+pub use geometry::{Bend, Geometry};
+pub use kernel::{Kernel, NOISE, Shape};
 pub use likelihood::Likelihood;
-pub use prior::{Belief, Prior};
+pub use prior::{LogNormal, Named};
 
-use super::linalg::{Cholesky, Matrix, column, column_mut, vector};
+use super::linalg::{Cholesky, Matrix, column, rows};
 use super::simd::dot;
 use crate::space::Point;
 
-/// Targets, with any noise variance that is known beforehand.
+/// Below this, a variance is rounding error.
+const MIN_VARIANCE: f64 = 1e-14;
+/// What is added to a covariance's diagonal, in turn, while rounding keeps it singular.
+const JITTERS: [f64; 5] = [0.0, 1e-8, 1e-6, 1e-4, 1e-2];
+
+/// The features of some points, both point by point and as X.
+pub struct Inputs {
+    points: Vec<Point>,
+    matrix: Matrix,
+}
+
+impl Inputs {
+    pub fn new<'a>(geometry: &Geometry, points: impl IntoIterator<Item = &'a Point>) -> Arc<Self> {
+        let points = geometry.all_features(points);
+        Arc::new(Self {
+            matrix: rows(&points, geometry.width()),
+            points,
+        })
+    }
+
+    /// The lower triangle of all their pairs.
+    pub fn pairs(&self, geometry: &Geometry) -> Pairs<'_> {
+        Pairs::new(geometry, &self.matrix, self.points.iter().enumerate())
+    }
+
+    /// y
+    fn residuals(&self, shape: &Shape, targets: &Targets) -> Matrix {
+        Matrix::from_fn(self.points.len(), 1, |index, _| {
+            targets.values[index] - shape.mean(&self.points[index])
+        })
+    }
+}
+
 #[derive(Clone)]
 pub struct Targets {
     pub values: Vec<f64>,
+    /// Any noise variance that is known beforehand.
     pub known_noise: Vec<f64>,
 }
 
@@ -41,6 +80,7 @@ impl Targets {
     pub fn new(values: Vec<f64>) -> Self {
         Self {
             known_noise: vec![0.0; values.len()],
+
             values,
         }
     }
@@ -48,31 +88,28 @@ impl Targets {
 
 pub struct Gp {
     pub kernel: Kernel,
-    inputs: Matrix,
+    inputs: Arc<Inputs>,
     targets: Targets,
     factor: Cholesky,
     alpha: Vec<f64>,
 }
 
 impl Gp {
-    pub fn new(kernel: Kernel, inputs: Matrix, targets: Targets) -> Result<Self> {
+    pub fn new(kernel: Kernel, inputs: Arc<Inputs>, targets: Targets) -> Result<Self> {
         let factor = factor_with_jitter(|| {
-            let mut covariance = kernel.lower_triangle(&inputs);
-            for (index, known) in targets.known_noise.iter().enumerate() {
-                covariance[(index, index)] += kernel.noise + known;
+            let mut covariance = kernel.lower_triangle(&inputs.matrix, &inputs.points);
+            for (index, noise) in kernel.noises(&targets).enumerate() {
+                covariance[(index, index)] += noise;
             }
             covariance
         })?;
-        let alpha = factor
-            .solve_transposed(factor.solve(vector(&targets.values)))
-            .data
-            .into();
+        let whitened = factor.solve(inputs.residuals(&kernel.shape, &targets));
         Ok(Self {
+            alpha: factor.solve_transposed(whitened).data.into(),
             kernel,
             inputs,
             targets,
             factor,
-            alpha,
         })
     }
 
@@ -80,39 +117,45 @@ impl Gp {
         &self.targets.values
     }
 
-    fn features<'a>(&self, points: &'a [Point]) -> std::borrow::Cow<'a, [Point]> {
-        self.kernel.shape.encoding.all_features(points)
+    fn features(&self, points: &[Point]) -> Vec<Point> {
+        self.kernel.shape.geometry.all_features(points)
     }
 
     /// k(X, features)
     fn covariance(&self, features: &[Point]) -> Matrix {
-        self.kernel.between(&self.inputs, features)
+        self.kernel.between(&self.inputs.matrix, features)
     }
 
     pub fn means(&self, points: &[Point]) -> Vec<f64> {
-        self.means_from(&self.covariance(&self.features(points)))
+        let features = self.features(points);
+        self.means_from(&features, &self.covariance(&features))
     }
 
-    fn means_from(&self, covariance: &Matrix) -> Vec<f64> {
-        (0..covariance.ncols())
-            .map(|index| dot(column(covariance, index), &self.alpha))
-            .collect()
+    /// Only the first n rows of `covariance` count.
+    fn means_from(&self, features: &[Point], covariance: &Matrix) -> Vec<f64> {
+        let mean = |(index, point): (usize, &Point)| {
+            let with_data = &column(covariance, index)[..self.alpha.len()];
+            self.kernel.shape.mean(point) + dot(with_data, &self.alpha)
+        };
+        features.iter().enumerate().map(mean).collect()
     }
 
     /// The posterior mean and variance of the function, without the noise of a measurement.
     pub fn predict(&self, points: &[Point]) -> Vec<(f64, f64)> {
-        let points = &*self.features(points);
-        let covariance = self.covariance(points);
-        let means = self.means_from(&covariance);
-        let whitened = self.factor.solve(covariance);
-        let moments = |(index, mean): (usize, f64)| {
-            let v = column(&whitened, index);
-            (
-                mean,
-                (self.kernel.variance(&points[index]) - dot(v, v)).max(MIN_VARIANCE),
-            )
+        let features = self.features(points);
+        let covariance = self.covariance(&features);
+        let means = self.means_from(&features, &covariance);
+        let variances = self.variances(&features, &self.factor.solve(covariance));
+        means.into_iter().zip(variances).collect()
+    }
+
+    /// What is left of each point's variance, given its whitened covariance with what is known.
+    fn variances(&self, features: &[Point], whitened: &Matrix) -> Vec<f64> {
+        let variance = |(index, point): (usize, &Point)| {
+            let v = column(whitened, index);
+            (self.kernel.variance(point) - dot(v, v)).max(MIN_VARIANCE)
         };
-        means.into_iter().enumerate().map(moments).collect()
+        features.iter().enumerate().map(variance).collect()
     }
 
     /// Each target's mean and variance, noise included, as predicted from all the others.
@@ -126,17 +169,13 @@ impl Gp {
     }
 }
 
-/// Below this, a variance is rounding error.
-const MIN_VARIANCE: f64 = 1e-14;
-
-/// Factors a covariance, adding ever more to its diagonal while rounding keeps it singular.
 fn factor_with_jitter(covariance: impl Fn() -> Matrix) -> Result<Cholesky> {
     let attempt = |jitter: f64| {
         let mut lower = covariance();
-        (0..lower.ncols()).for_each(|index| column_mut(&mut lower, index)[index] += jitter);
+        (0..lower.ncols()).for_each(|index| lower[(index, index)] += jitter);
         Cholesky::new(lower)
     };
-    [0.0, 1e-8, 1e-6, 1e-4, 1e-2]
+    JITTERS
         .into_iter()
         .find_map(attempt)
         .context("the model's covariance is not positive definite")

@@ -1,35 +1,42 @@
-//! The default strategy: a short start, a richer model (see `recipe`), and a global search that
-//! is wary of edges while there is budget left to regret them.
+//! The default strategy's plan: a global search that is bold while there is budget left to use what
+//! it finds, and as wary of edges as the results warrant. Its model is in `recipe`.
 
-use super::{Plan, design};
-use crate::engine::{Ingredient, Task};
+use super::Plan;
+use super::edges::Edges;
+use crate::engine::{Surrogate, Task};
 use crate::space::Region;
 
-const EDGE_PENALTY: f64 = 1.5;
+/// Without a budget, a campaign is taken to last so many experiments, and so many more for each parameter.
+const USUAL_BUDGET: f64 = 20.0;
+const BUDGET_PER_PARAMETER: f64 = 8.0;
+/// The last experiments are this share of the budget.
+const CLOSING: f64 = 0.15;
 
-pub fn design_size(task: &Task) -> usize {
-    if task.settings.has(Ingredient::ShortStart) {
-        4
-    } else {
-        design::usual_size(task)
+pub(super) fn plan<'a>(task: &'a Task, region: &'a Region, surrogate: &Surrogate) -> Plan<'a> {
+    let mut plan = Plan::global(task, region);
+    // An acquisition that was asked for by name is maximized as it is.
+    if task.settings.acqf.is_none() {
+        plan.boldness = boldness(task);
+        plan.factors
+            .push(Box::new(Edges::new(task, surrogate, progress(task))));
     }
+    plan
 }
 
-pub(super) fn plan<'a>(task: &'a Task, region: &'a Region) -> Plan<'a> {
-    let dimensions = task.space.dimensions() as f64;
-    let horizon = task
-        .budget
-        .map_or(20.0 + 8.0 * dimensions, |budget| budget as f64);
-    let spent = (task.spent as f64 / horizon).min(1.0);
-    // An acquisition that was asked for by name is maximized as it is.
-    let is_wary = task.settings.acqf.is_none() && task.settings.has(Ingredient::EdgePenalty);
-    let edges = if is_wary {
-        EDGE_PENALTY * (1.0 - 0.8 * spent) * (10.0 / dimensions).min(1.0)
-    } else {
-        0.0
-    };
-    Plan {
-        edges,
-        ..Plan::global(task, region)
+/// From 0 to 1, counting the experiment that is being chosen.
+fn progress(task: &Task) -> f64 {
+    let usual = USUAL_BUDGET + BUDGET_PER_PARAMETER * task.space.dimensions() as f64;
+    let horizon = task.budget.map_or(usual, |budget| budget as f64);
+    ((task.spent + 1) as f64 / horizon).min(1.0)
+}
+
+fn boldness(task: &Task) -> f64 {
+    let tuning = &task.settings.tuning;
+    let progress = progress(task);
+    let mut log = (1.0 - progress) * tuning.early_boldness + progress * tuning.late_boldness;
+    // Only a budget says that nothing comes after.
+    if task.budget.is_some() {
+        log += tuning.closing_boldness * (1.0 - (1.0 - progress) / CLOSING).max(0.0);
     }
+    log.exp()
 }

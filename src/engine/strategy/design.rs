@@ -2,7 +2,8 @@
 
 use rand::seq::SliceRandom;
 
-use crate::engine::{Ingredient, Task, random};
+use crate::engine::recipe::is_amount;
+use crate::engine::{Task, random};
 use crate::space::{Point, Region};
 
 /// After this many points without a usable result, the middle has had its chance.
@@ -10,6 +11,10 @@ const SHORT_START: u64 = 6;
 
 pub fn usual_size(task: &Task) -> usize {
     (task.space.dimensions() + 1).clamp(5, 10)
+}
+
+pub fn short_size(task: &Task) -> usize {
+    task.settings.tuning.start_points.round() as usize
 }
 
 pub fn sobol<'a>(task: &'a Task, region: &'a Region) -> impl Iterator<Item = Point> + 'a {
@@ -21,37 +26,49 @@ pub fn sobol<'a>(task: &'a Task, region: &'a Region) -> impl Iterator<Item = Poi
     })
 }
 
-/// The centre, then Sobol points away from the edges: people draw their bounds around what they
-/// expect to work. The levels of a choice are dealt like cards, so none comes twice before all have.
+/// The middle, then points around it: people draw their bounds around what they expect to work.
 pub fn short<'a>(task: &'a Task, region: &'a Region) -> impl Iterator<Item = Point> + 'a {
-    let coordinate = |index: u64, axis: usize| match region
-        .count(axis)
-        .filter(|_| task.space.parameter(axis).is_unordered())
-    {
-        Some(count) => {
-            let mut deck: Vec<u64> = (0..count).collect();
-            deck.shuffle(&mut random::generator(
-                task.seed,
-                !(((index / count) << 8) | axis as u64),
-            ));
-            region.level(axis, deck[(index % count) as usize])
+    let coordinate = |index: u64, axis: usize| match region.count(axis) {
+        Some(count) if task.space.parameter(axis).is_unordered() => {
+            region.level(axis, dealt(task, index, axis, count))
         }
-        None => {
-            let width = match index {
-                _ if !task.settings.has(Ingredient::ShortStart) => 1.0,
-                0 => 0.0,
-                1..SHORT_START => 0.7,
-                _ => 1.0,
-            };
-            region.sample(
-                axis,
-                0.5 + width * (random::sobol(task.seed, index, axis) - 0.5),
-            )
-        }
+        _ => region.sample(axis, around_the_middle(task, index, axis)),
     };
     (task.ordinal..).map(move |index| {
-        (0..task.space.dimensions())
+        task.space
+            .axes()
             .map(|axis| coordinate(index, axis))
             .collect()
     })
+}
+
+/// The levels of a choice are dealt like cards, so none comes twice before all have.
+fn dealt(task: &Task, index: u64, axis: usize, count: u64) -> u64 {
+    let mut deck: Vec<u64> = (0..count).collect();
+    let stream = !(((index / count) << 8) | axis as u64);
+    deck.shuffle(&mut random::generator(task.seed, stream));
+    deck[(index % count) as usize]
+}
+
+/// A share of the range.
+fn around_the_middle(task: &Task, index: u64, axis: usize) -> f64 {
+    let tuning = &task.settings.tuning;
+    let uniform = random::sobol(task.seed, index, axis);
+    let share = match index {
+        0 => 0.5,
+        1..SHORT_START => {
+            let offset = 2.0 * uniform - 1.0;
+            let pushed = offset
+                .abs()
+                .powf((-tuning.start_push).exp())
+                .copysign(offset);
+            0.5 + 0.5 * tuning.start_width.min(1.0) * pushed
+        }
+        _ => return uniform,
+    };
+    if is_amount(task.space.parameter(axis)) {
+        share.powf((-tuning.start_lean).exp())
+    } else {
+        share
+    }
 }

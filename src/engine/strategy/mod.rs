@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use super::acquisition::Acquisition;
 use super::random::{Generator, generator};
-use super::search::{Score, Search, Taken};
+use super::search::{Score, Search, Sum, Taken};
 use super::warp::span;
 use super::{Acqf, Evidence, Fate, Fits, Fitter, Strategy, Surrogate, Task};
 use crate::space::{Config, Point, Region};
@@ -46,8 +46,9 @@ struct Plan<'a> {
     region: Cow<'a, Region>,
     /// The task with only the results to compete with.
     rivals: Cow<'a, Task>,
-    /// The weight of the penalty on edges.
-    edges: f64,
+    /// These two steer the search, and are no part of the value that it reports.
+    boldness: f64,
+    factors: Vec<Box<dyn Score>>,
 }
 
 impl<'a> Plan<'a> {
@@ -55,7 +56,8 @@ impl<'a> Plan<'a> {
         Self {
             region: Cow::Borrowed(region),
             rivals: Cow::Borrowed(task),
-            edges: 0.0,
+            boldness: 1.0,
+            factors: Vec::new(),
         }
     }
 
@@ -66,18 +68,16 @@ impl<'a> Plan<'a> {
         rng: &mut Generator,
     ) -> Result<Option<(Point, f64)>> {
         let task = &*self.rivals;
-        let acquisition = Acquisition::new(task, surrogate, task.settings.acqf(&task.objectives))?;
-        let score = edges::Penalized::new(
-            &acquisition,
-            &task.space,
-            self.edges,
-            acquisition.anchors.first(),
-        );
+        let mut acquisition =
+            Acquisition::new(task, surrogate, task.settings.acqf(&task.objectives))?;
+        acquisition.set_boldness(self.boldness);
+        let score = Sum::new(&acquisition, &self.factors);
         let found = Search::new(&self.region, taken).maximize(&score, &acquisition.anchors, rng);
-        let value = |point: &Point| {
-            acquisition.reported(acquisition.values(std::slice::from_ref(point))[0])
-        };
-        Ok(found.map(|(point, _)| (point.clone(), value(&point))))
+        acquisition.set_boldness(1.0);
+        Ok(found.map(|(point, _)| {
+            let value = acquisition.reported(std::slice::from_ref(&point))[0];
+            (point, value)
+        }))
     }
 }
 
@@ -181,7 +181,7 @@ impl Proposer<'_> {
                     .collect();
                 Some(("local", search.first_of(steps, rng)))
             }
-            Strategy::Auto if !is_ready(task, auto::design_size(task)) => {
+            Strategy::Auto if !is_ready(task, design::short_size(task)) => {
                 Some(("sobol", search().first(design::short(task, region), rng)))
             }
             Strategy::Gp | Strategy::Turbo if !is_ready(task, design::usual_size(task)) => {
@@ -199,7 +199,7 @@ impl Proposer<'_> {
             None => self.surrogate.insert(Surrogate::new(task, self.fitter)?),
         };
         let plan = match task.settings.strategy {
-            Strategy::Auto => auto::plan(task, region),
+            Strategy::Auto => auto::plan(task, region, surrogate),
             Strategy::Turbo => turbo::plan(task, region, surrogate),
             _ => Plan::global(task, region),
         };

@@ -111,15 +111,15 @@ pub(super) fn plan<'a>(task: &'a Task, region: &'a Region, surrogate: &Surrogate
     let Some(centre) = leaders.get(task.ordinal as usize % leaders.len().max(1)) else {
         return Plan::global(task, region);
     };
-    let lengths = surrogate.models[0].leader().gp.kernel.lengthscales();
+    let lengths = surrogate.models[0].gp.kernel.lengthscales();
     let active = task.space.active_axes(&centre.point);
     let logs: Vec<f64> = active.map(|axis| lengths[axis].ln()).collect();
     let typical = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
-    let region = region.boxed(&centre.point, |axis| 0.5 * side * lengths[axis] / typical);
+    let trusted = region.boxed(&centre.point, |axis| 0.5 * side * lengths[axis] / typical);
     Plan {
-        region: Cow::Owned(region),
+        region: Cow::Owned(trusted),
         rivals: Cow::Owned(rivals),
-        edges: 0.0,
+        ..Plan::global(task, region)
     }
 }
 

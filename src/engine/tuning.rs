@@ -1,0 +1,111 @@
+//! The constants of `auto`. They are learnt on the development set by `benches/development/learn.py`,
+//! which prints new values for this file. Users have no way to set them.
+
+use serde::{Deserialize, Serialize};
+
+/// A variance is that of standardized results. "Log" means that the value is a natural logarithm.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tuning {
+    /// How many points are drawn before the model takes over.
+    pub start_points: f64,
+    /// The share of each range that they cover.
+    pub start_width: f64,
+    /// Above zero, they are pushed towards the rim of that share, where they tell more of slopes.
+    pub start_push: f64,
+    /// Above zero, they are moved towards more of each amount.
+    pub start_lean: f64,
+
+    /// The log of the typical lengthscale among five parameters.
+    pub lengthscale: f64,
+    /// The power of the number of parameters with which it grows.
+    pub lengthscale_growth: f64,
+    /// The log of how much longer it is for an unordered choice, whose levels are a whole width apart.
+    pub choice_stretch: f64,
+    /// The deviation that all log lengthscales share, and the one that each has to itself.
+    pub shared_spread: f64,
+    pub own_spread: f64,
+    /// The means and deviations of the log variances of the signal and of the noise.
+    pub signal: f64,
+    pub signal_spread: f64,
+    pub noise: f64,
+    pub noise_spread: f64,
+
+    /// The mean log variances of all slopes together and of all curvatures, and their deviation.
+    pub slopes: f64,
+    pub curvatures: f64,
+    pub trend_spread: f64,
+    /// The mean and the log variance of a curvature that all ranges have in common.
+    pub bowl: f64,
+    pub bowl_variance: f64,
+    /// The mean and the log variance of how much better it is to have more of every amount.
+    pub lean: f64,
+    pub lean_variance: f64,
+    /// How far a positive range is taken towards a log scale: 0 is not at all, and 1 is wholly.
+    pub bend: f64,
+
+    /// The evidence, in nats, that each warp needs over none.
+    pub log_handicap: f64,
+    pub soft_tail_handicap: f64,
+    pub hard_tail_handicap: f64,
+    pub plateau_handicap: f64,
+    pub sigmoid_handicap: f64,
+
+    /// The log of the factor on each deviation: at the start, at the end of the budget, and what is
+    /// added to it over the last experiments.
+    pub early_boldness: f64,
+    pub late_boldness: f64,
+    pub closing_boldness: f64,
+
+    /// What an end of a range costs, in nats, before the results say anything.
+    pub edge_cost: f64,
+    /// What is added for each standard error by which results have been worse further out.
+    pub edge_by_decline: f64,
+    /// What is added as results crowd near the worst one, as they do around a narrow peak.
+    pub edge_by_crowding: f64,
+    /// What is added as the best result stays near the middle while the results grow in number.
+    pub edge_by_middle: f64,
+    /// The share of that cost that is gone at the end of the budget.
+    pub edge_fade: f64,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            start_points: 3.67,
+            start_width: 0.79,
+            start_push: 0.96,
+            start_lean: 0.24,
+            lengthscale: -0.17,
+            lengthscale_growth: 0.8,
+            choice_stretch: 1.21,
+            shared_spread: 0.65,
+            own_spread: 0.55,
+            signal: 1.27,
+            signal_spread: 1.83,
+            noise: -6.89,
+            noise_spread: 2.8,
+            slopes: -1.28,
+            curvatures: -2.57,
+            trend_spread: 1.49,
+            bowl: 0.04,
+            bowl_variance: -0.74,
+            lean: 0.4,
+            lean_variance: -3.28,
+            bend: 0.16,
+            log_handicap: 2.05,
+            soft_tail_handicap: 0.3,
+            hard_tail_handicap: 2.79,
+            plateau_handicap: 1.16,
+            sigmoid_handicap: 1.9,
+            early_boldness: 0.31,
+            late_boldness: -0.04,
+            closing_boldness: -0.3,
+            edge_cost: 0.25,
+            edge_by_decline: 0.29,
+            edge_by_crowding: 1.23,
+            edge_by_middle: 1.3,
+            edge_fade: 0.51,
+        }
+    }
+}
