@@ -16,6 +16,9 @@ const TYPICAL_WIDTH: f64 = 5.0;
 /// Beyond so many parameters few matter, so the lengthscales get this much more spread for each factor e.
 const MANY_PARAMETERS: f64 = 12.0;
 const SPARSITY: f64 = 0.4;
+/// The constants are learnt on spaces up to about this width. Beyond it lengthscales stop growing, and
+/// there is no trend: a slope for each of hundreds of parameters hides the few that matter.
+const WIDEST_LEARNT: f64 = 20.0;
 /// A range is bent no more than one whose ends differ by this factor.
 const WIDEST_RATIO: f64 = 100.0;
 /// A range whose upper end is further from its lower one than this factor starts at next to nothing.
@@ -80,6 +83,7 @@ impl Recipe {
         });
         let width = geometry.width() as f64;
         tuning.own_spread += SPARSITY * (width / MANY_PARAMETERS).ln().max(0.0);
+        tuning.lengthscale -= tuning.lengthscale_growth * (width / WIDEST_LEARNT).ln().max(0.0);
         if !task.objectives.contains_key(metric) {
             // The ranges were chosen with the objectives in mind, and say nothing of other metrics.
             tuning.bowl = 0.0;
@@ -111,7 +115,11 @@ impl Recipe {
             mean: -tuning.lean / width.sqrt(),
             variance: tuning.lean_variance.exp() / width,
         };
-        let broad: Vec<Box<dyn Term>> = vec![Box::new(trend), Box::new(bowl), Box::new(lean)];
+        let broad: Vec<Box<dyn Term>> = if width <= WIDEST_LEARNT {
+            vec![Box::new(trend), Box::new(bowl), Box::new(lean)]
+        } else {
+            Vec::new()
+        };
         Self {
             shape: shape(task, geometry, &tuning, broad),
             warps: vec![
