@@ -5,8 +5,6 @@
 //! A parameter with a new condition adds a column for whether it exists, so that branches which
 //! have the same parameters can prove more alike than others.
 
-use std::borrow::Cow;
-
 use super::{Point, Space};
 
 /// How far apart two values of a column are.
@@ -90,17 +88,5 @@ impl Encoding {
             .map(value)
             .chain(self.announced.iter().map(presence))
             .collect()
-    }
-
-    pub fn all_features<'a>(&self, points: &'a [Point]) -> Cow<'a, [Point]> {
-        if self
-            .space
-            .axes()
-            .any(|axis| self.space.is_conditional(axis))
-        {
-            points.iter().map(|point| self.features(point)).collect()
-        } else {
-            Cow::Borrowed(points)
-        }
     }
 }
