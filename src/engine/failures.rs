@@ -119,8 +119,7 @@ impl Outcomes {
         {
             return Ok(previous.clone());
         }
-        let pairs = self.inputs.pairs(&self.shape.geometry);
-        let likelihood = Likelihood::new(&self.shape, &self.inputs, &pairs);
+        let likelihood = Likelihood::new(&self.shape, &self.inputs);
         let rounds = if start.is_some() { 1 } else { ROUNDS };
         let mut theta = start.unwrap_or_else(|| prior.mode());
         for _ in 0..rounds {

@@ -84,8 +84,7 @@ impl MetricFit {
         }
 
         let seen = series.subset(&recipe.shape.geometry, FIT_LIMIT);
-        let pairs = seen.inputs.pairs(&recipe.shape.geometry);
-        let likelihood = Likelihood::new(&recipe.shape, &seen.inputs, &pairs);
+        let likelihood = Likelihood::new(&recipe.shape, &seen.inputs);
         let run = |job: &Job| {
             let warp = series.warp(job.warp).expect("it applies");
             let (theta, cost) =

@@ -16,18 +16,18 @@ const PRECISION: f64 = 1e3;
 pub struct Likelihood<'a> {
     shape: &'a Arc<Shape>,
     inputs: &'a Inputs,
-    pairs: &'a Pairs<'a>,
+    pairs: Pairs<'a>,
     tables: Vec<Matrix>,
 }
 
 impl<'a> Likelihood<'a> {
-    /// `pairs` are the inputs' [own](Inputs::pairs).
-    pub fn new(shape: &'a Arc<Shape>, inputs: &'a Inputs, pairs: &'a Pairs<'a>) -> Self {
+    pub fn new(shape: &'a Arc<Shape>, inputs: &'a Inputs) -> Self {
+        let pairs = inputs.pairs(&shape.geometry);
         Self {
             shape,
             inputs,
+            tables: shape.tabulate(&pairs),
             pairs,
-            tables: shape.tabulate(pairs),
         }
     }
 
@@ -35,7 +35,7 @@ impl<'a> Likelihood<'a> {
     pub fn cost(&self, targets: &Targets, theta: &[f64]) -> (f64, Vec<f64>) {
         let kernel = self.shape.kernel(theta);
         let size = targets.values.len();
-        let (packed, kept) = kernel.evaluate(self.pairs, &self.tables);
+        let (packed, kept) = kernel.evaluate(&self.pairs, &self.tables);
         let mut covariance = Matrix::zeros(size, size);
         for (run, noise) in self.pairs.runs.iter().zip(kernel.noises(targets)) {
             let below = &mut column_mut(&mut covariance, run.first_row)[run.first_row..];
@@ -62,7 +62,7 @@ impl<'a> Likelihood<'a> {
         }
         let by_noise = self.pairs.runs.iter().map(|run| weights[run.span.start]);
 
-        let slopes = kernel.by_theta(self.pairs, &self.tables, kept, &weights, by_noise.sum());
+        let slopes = kernel.by_theta(&self.pairs, &self.tables, kept, &weights, by_noise.sum());
         for (total, slope) in gradient.iter_mut().zip(slopes) {
             *total += slope;
         }

@@ -26,7 +26,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use fantasy::{Fantasy, Moments, Slopes};
-pub use geometry::Pairs;
+use geometry::Pairs;
 pub use geometry::{Bend, Geometry};
 pub use kernel::{Kernel, NOISE, Shape};
 pub use likelihood::Likelihood;
@@ -57,7 +57,7 @@ impl Inputs {
     }
 
     /// The lower triangle of all their pairs.
-    pub fn pairs(&self, geometry: &Geometry) -> Pairs<'_> {
+    fn pairs(&self, geometry: &Geometry) -> Pairs<'_> {
         Pairs::new(geometry, &self.matrix, self.points.iter().enumerate())
     }
 

@@ -129,8 +129,7 @@ fn the_likelihood_gradient_matches_finite_differences() {
     for &profile in Profile::ALL {
         let shape = with_every_term(profile);
         let inputs = Inputs::new(&shape.geometry, &points);
-        let pairs = inputs.pairs(&shape.geometry);
-        let likelihood = Likelihood::new(&shape, &inputs, &pairs);
+        let likelihood = Likelihood::new(&shape, &inputs);
         let theta = [0.2, -1.0, -0.4, 0.3, -0.5, -1.5, -4.0];
         assert_gradient(
             |theta| likelihood.cost(&targets, theta),
@@ -232,9 +231,7 @@ fn fitted_intervals_cover_95_percent_of_a_sampled_function() {
         let targets = Targets::new(noisy.collect());
         let shape = plain_shape();
         let known = Inputs::new(&shape.geometry, &inputs[..80]);
-        let pairs = known.pairs(&shape.geometry);
-        let (theta, _) =
-            Likelihood::new(&shape, &known, &pairs).fit(&targets, &shape.prior.mode(), 60);
+        let (theta, _) = Likelihood::new(&shape, &known).fit(&targets, &shape.prior.mode(), 60);
         let predicted = condition(&shape, &theta, &inputs[..80], targets).predict(&inputs[80..]);
         for ((mean, variance), truth) in predicted.into_iter().zip(truth.iter().skip(80)) {
             covered += usize::from((mean - truth).abs() < 1.96 * variance.sqrt());
