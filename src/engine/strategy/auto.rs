@@ -1,10 +1,10 @@
-//! The default strategy's plan: a global search that is bold while there is budget left to use what
-//! it finds, and as wary of edges as the results warrant. Its model is in `recipe`.
+//! How the default strategy steers a search: boldly while there is budget left to use what it finds,
+//! and as wary of edges as the results warrant. Its model is in `recipe`.
 
-use super::Plan;
+use super::Steering;
 use super::edges::Edges;
 use crate::engine::{Surrogate, Task};
-use crate::space::Region;
+use crate::space::Point;
 
 /// Without a budget, a campaign is taken to last so many experiments, and so many more for each parameter.
 const USUAL_BUDGET: f64 = 20.0;
@@ -12,15 +12,11 @@ const BUDGET_PER_PARAMETER: f64 = 8.0;
 /// The last experiments are this share of the budget.
 const CLOSING: f64 = 0.15;
 
-pub(super) fn plan<'a>(task: &'a Task, region: &'a Region, surrogate: &Surrogate) -> Plan<'a> {
-    let mut plan = Plan::global(task, region);
-    // An acquisition that was asked for by name is maximized as it is.
-    if task.settings.acqf.is_none() {
-        plan.boldness = boldness(task);
-        plan.factors
-            .push(Box::new(Edges::new(task, surrogate, progress(task))));
+pub(super) fn steering(task: &Task, surrogate: &Surrogate, best: Option<&Point>) -> Steering {
+    Steering {
+        boldness: boldness(task),
+        factors: vec![Box::new(Edges::new(task, surrogate, best, progress(task)))],
     }
-    plan
 }
 
 /// From 0 to 1, counting the experiment that is being chosen.

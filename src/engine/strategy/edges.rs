@@ -2,7 +2,6 @@
 //! finds the top of a broad trend quickly, and wastes experiments around a narrow peak. So the
 //! results so far decide what an end costs, and it may as well earn a little.
 
-use crate::engine::acquisition::contenders;
 use crate::engine::metric::MetricModel;
 use crate::engine::search::Score;
 use crate::engine::warp::span;
@@ -33,15 +32,13 @@ pub struct Edges {
 
 impl Edges {
     /// `progress` is the share of the budget that is spent.
-    pub fn new(task: &Task, surrogate: &Surrogate, progress: f64) -> Self {
+    pub fn new(task: &Task, surrogate: &Surrogate, best: Option<&Point>, progress: f64) -> Self {
         let whole = Region::whole(&task.space);
         let is_smooth = |&axis: &usize| {
             !task.space.parameter(axis).is_unordered()
                 && whole.count(axis).is_none_or(|count| count > COARSE)
         };
         let smooth: Vec<usize> = task.space.axes().filter(is_smooth).collect();
-        let leaders = contenders(task, surrogate, true);
-        let best = leaders.first().copied().or(task.best());
         let objectives = &surrogate.models[..task.objectives.len()];
         let share = (MOST_CHARGED / smooth.len() as f64).min(1.0);
         let kept = 1.0 - task.settings.tuning.edge_fade * progress;
@@ -50,7 +47,7 @@ impl Edges {
         let mut costs = vec![[0.0; 2]; task.space.dimensions()];
         for axis in smooth {
             // An end is spared as the best result nears it.
-            let lean = best.map_or(0.0, |best| centred(best.point[axis]));
+            let lean = best.map_or(0.0, |best| centred(best[axis]));
             costs[axis] = [-lean, lean].map(|towards| cost * (1.0 - towards.max(0.0).powi(2)));
         }
         Self { costs }
@@ -68,12 +65,7 @@ impl Edges {
 }
 
 /// What the results say that an end of these axes should cost, in nats.
-fn full_cost(
-    task: &Task,
-    objectives: &[MetricModel],
-    best: Option<&Evidence>,
-    axes: &[usize],
-) -> f64 {
+fn full_cost(task: &Task, objectives: &[MetricModel], best: Option<&Point>, axes: &[usize]) -> f64 {
     let tuning = &task.settings.tuning;
     let by_objective = |model: &MetricModel| {
         let losses = losses(task, model);
@@ -92,8 +84,8 @@ fn centred(unit: f64) -> f64 {
 }
 
 /// From 0 in the middle of these axes to 1 in a corner.
-fn how_far_out(row: &Evidence, axes: &[usize]) -> f64 {
-    let squares = axes.iter().map(|&axis| centred(row.point[axis]).powi(2));
+fn how_far_out(point: &Point, axes: &[usize]) -> f64 {
+    let squares = axes.iter().map(|&axis| centred(point[axis]).powi(2));
     squares.sum::<f64>() / axes.len().max(1) as f64
 }
 
@@ -113,7 +105,7 @@ fn decline(losses: &[(&Evidence, f64)], model: &MetricModel, axes: &[usize]) -> 
     let count = losses.len() as f64;
     let distances: Vec<f64> = losses
         .iter()
-        .map(|(row, _)| how_far_out(row, axes))
+        .map(|(row, _)| how_far_out(&row.point, axes))
         .collect();
     let mean = distances.iter().sum::<f64>() / count;
     let mut variance = LEAST_SPREAD.powi(2);
@@ -171,7 +163,8 @@ mod tests {
             let y = loss(&point);
             observe(&mut task, point, json!({"y": y}));
         }
-        Edges::new(&task, &Surrogate::new(&task, &Fits::new).unwrap(), 0.5)
+        let surrogate = Surrogate::new(&task, &Fits::new).unwrap();
+        Edges::new(&task, &surrogate, task.best().map(|row| &row.point), 0.5)
     }
 
     #[test]

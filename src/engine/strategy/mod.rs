@@ -46,9 +46,25 @@ struct Plan<'a> {
     region: Cow<'a, Region>,
     /// The task with only the results to compete with.
     rivals: Cow<'a, Task>,
-    /// These two steer the search, and are no part of the value that it reports.
+}
+
+/// What steers a search, and is no part of the value that it reports.
+struct Steering {
     boldness: f64,
     factors: Vec<Box<dyn Score>>,
+}
+
+impl Steering {
+    fn new(task: &Task, surrogate: &Surrogate, best: Option<&Point>) -> Self {
+        // An acquisition that was asked for by name is maximized as it is.
+        if task.settings.strategy == Strategy::Auto && task.settings.acqf.is_none() {
+            return auto::steering(task, surrogate, best);
+        }
+        Self {
+            boldness: 1.0,
+            factors: Vec::new(),
+        }
+    }
 }
 
 impl<'a> Plan<'a> {
@@ -56,8 +72,6 @@ impl<'a> Plan<'a> {
         Self {
             region: Cow::Borrowed(region),
             rivals: Cow::Borrowed(task),
-            boldness: 1.0,
-            factors: Vec::new(),
         }
     }
 
@@ -70,8 +84,9 @@ impl<'a> Plan<'a> {
         let task = &*self.rivals;
         let mut acquisition =
             Acquisition::new(task, surrogate, task.settings.acqf(&task.objectives))?;
-        acquisition.set_boldness(self.boldness);
-        let score = Sum::new(&acquisition, &self.factors);
+        let steering = Steering::new(task, surrogate, acquisition.anchors.first());
+        acquisition.set_boldness(steering.boldness);
+        let score = Sum::new(&acquisition, &steering.factors);
         let found = Search::new(&self.region, taken).maximize(&score, &acquisition.anchors, rng);
         acquisition.set_boldness(1.0);
         Ok(found.map(|(point, _)| {
@@ -199,7 +214,6 @@ impl Proposer<'_> {
             None => self.surrogate.insert(Surrogate::new(task, self.fitter)?),
         };
         let plan = match task.settings.strategy {
-            Strategy::Auto => auto::plan(task, region, surrogate),
             Strategy::Turbo => turbo::plan(task, region, surrogate),
             _ => Plan::global(task, region),
         };

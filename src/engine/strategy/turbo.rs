@@ -119,7 +119,6 @@ pub(super) fn plan<'a>(task: &'a Task, region: &'a Region, surrogate: &Surrogate
     Plan {
         region: Cow::Owned(trusted),
         rivals: Cow::Owned(rivals),
-        ..Plan::global(task, region)
     }
 }
 
