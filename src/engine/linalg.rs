@@ -46,6 +46,7 @@ pub fn product(left: MatRef<f64>, right: MatRef<f64>) -> Matrix {
 }
 
 /// The lower factor L of L Lᵀ. Its upper triangle is never read.
+#[derive(Clone)]
 pub struct Cholesky(Matrix);
 
 impl Cholesky {

@@ -2,6 +2,8 @@
 //!
 //! The draws share one variance and differ in their means, so they cost one solve between them.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 
 use super::{Gp, MIN_VARIANCE, factor_with_jitter};
@@ -19,7 +21,7 @@ pub struct Fantasy<'a> {
     /// X, and B below it.
     inputs: Matrix,
     /// The factor of their joint covariance. It whitens a candidate's into v, and u below it.
-    factor: Cholesky,
+    factor: Cow<'a, Cholesky>,
     /// Z
     draws: Matrix,
     /// The function at B, a column for each draw.
@@ -94,7 +96,10 @@ impl<'a> Fantasy<'a> {
         Ok(Self {
             gp,
             inputs: rows(&all, width),
-            factor: gp.factor.extended(&whitened, &factor),
+            factor: match points {
+                [] => Cow::Borrowed(&gp.factor),
+                _ => Cow::Owned(gp.factor.extended(&whitened, &factor)),
+            },
             draws,
             values,
         })
