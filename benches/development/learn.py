@@ -68,7 +68,7 @@ def best_move(cases: list[int], moves: Array, areas: Array) -> Array:
     """The least of a parabola along each constant."""
     deviations = np.repeat([SLOPE_DEVIATION, CURVATURE_DEVIATION], len(STEPS))
     unexpected = areas - CURVATURE * (moves**2).sum(axis=1)
-    slopes, extra = np.split(effects(cases, np.hstack([moves, moves**2]), unexpected, deviations)[0], 2)
+    slopes, extra = np.split(effects(cases, np.hstack([moves, moves**2]), unexpected, deviations), 2)
     return np.asarray(np.clip(-slopes / (2 * np.maximum(CURVATURE + extra, CURVATURE)), -LONGEST_MOVE, LONGEST_MOVE))
 
 

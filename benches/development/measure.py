@@ -33,12 +33,12 @@ def speedup(own: list[Array], other: list[Array]) -> float:
     return float(other_need / own_need)
 
 
-def effects(cases: list[int], features: Array, areas: Array, deviations: Array) -> tuple[Array, Array]:
-    """Each feature's effect on the area within a case, under a normal prior, and its standard error."""
+def effects(cases: list[int], features: Array, areas: Array, deviations: Array) -> Array:
+    """Each feature's effect on the area within a case, under a normal prior."""
     table = np.column_stack([features, areas])
     for case in set(cases):
         rows = np.equal(cases, case)
         table[rows] -= table[rows].mean(axis=0)
     features, areas = table[:, :-1], table[:, -1]
-    covariance = np.linalg.inv(features.T @ features / areas.var() + np.diag(deviations**-2.0))
-    return covariance @ features.T @ areas / areas.var(), np.sqrt(np.diag(covariance))
+    precision = features.T @ features / areas.var() + np.diag(deviations**-2.0)
+    return np.asarray(np.linalg.solve(precision, features.T @ areas / areas.var()))

@@ -1,4 +1,4 @@
-"""The development set, on which the engine is tuned, and the test set, on which it never is. They share no source."""
+"""The development set, on which the engine is tuned, and the test set, on which it never is."""
 
 from functools import cache
 from pathlib import Path
