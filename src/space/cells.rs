@@ -169,6 +169,24 @@ impl<'a> SettingColumns<'a> {
         })
     }
 
+    /// A cell of another campaign's table, whose ranges and levels need not be this space's.
+    pub fn read_foreign(&self, row: &Row, axis: usize) -> Result<Option<Level>> {
+        let Some(column) = &self.columns[axis] else {
+            return Ok(None);
+        };
+        let cell = row.cell(column.column);
+        let choice = self.space.parameter(axis).choice();
+        if crate::tables::is_missing(cell)
+            && choice.is_none_or(|choice| choice.named(cell).is_none())
+        {
+            return Ok(None);
+        }
+        let given = self.given(row, axis, column)?;
+        let listed =
+            choice.and_then(|choice| Some(choice.levels()[choice.find(&given).ok()?].clone()));
+        Ok(Some(listed.unwrap_or(given.value)))
+    }
+
     /// The cells that are filled in, as settings that an instrument reached.
     pub fn read_reached(&self, row: &Row) -> Result<Partial> {
         let mut reached = Partial::new();

@@ -2,6 +2,7 @@
 //!
 //! Knows nothing of models, trials or storage.
 
+mod belief;
 mod cells;
 mod change;
 mod choice;
@@ -15,6 +16,7 @@ mod given;
 mod linear;
 mod mend;
 mod number;
+mod overlap;
 mod parameter;
 mod pool;
 mod range;
@@ -33,6 +35,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, Serializer};
 
+pub use belief::{Belief, Beliefs, Better, PlacedBelief, Scale, Within};
 pub use cells::{RowSettings, SettingColumns};
 pub use change::take_so_far;
 use condition::Condition;
@@ -41,6 +44,7 @@ pub use encoding::{Column, Encoding};
 pub use feasible::Feasible;
 pub use given::{Given, widened};
 pub use number::Number;
+pub use overlap::{Cells, Overlap};
 pub use parameter::{AT_REST, Parameter};
 pub use pool::Pool;
 pub use region::{Bounds, Objection, Region};

@@ -75,6 +75,37 @@ impl Space {
             .map_or_else(|| Ok(self.config(settings)), Err)
     }
 
+    /// Checks some of the settings for a run, whose others are left to the engine. Those that the
+    /// given choices make inactive are dropped.
+    pub fn canonical_part(&self, written: &Written) -> Result<Partial> {
+        let mut partial = Partial::new();
+        for (name, value) in written {
+            let parameter = self.parameter(self.axis(name)?);
+            let setting = Given::from_json(value).and_then(|given| parameter.canonical(&given));
+            partial.insert(name.clone(), setting.with_context(|| format!("`{name}`"))?);
+        }
+        let position = |parent: usize| match partial.get(self.name(parent))? {
+            Setting::Level(level) => self.parameter(parent).choice()?.position(level),
+            _ => None,
+        };
+        let is_ruled_out = |axis: &usize| {
+            let mut clauses = self.condition(*axis).clauses();
+            clauses.any(|(parent, needed)| position(parent).is_some_and(|at| !needed.contains(&at)))
+        };
+        let inactive: Vec<usize> = self.axes().filter(is_ruled_out).collect();
+        for axis in inactive {
+            partial.shift_remove(self.name(axis));
+        }
+        Ok(partial)
+    }
+
+    /// Whether some settings leave nothing to choose.
+    pub fn is_complete(&self, partial: &Partial) -> bool {
+        let given = |axis| partial.get(self.name(axis)).cloned();
+        let settings = self.settings(|axis| given(axis).unwrap_or(Setting::Inactive));
+        self.lacking(&self.config(settings)).is_none()
+    }
+
     /// Checks one value that an instrument reached.
     pub fn reached(&self, name: &str, value: &serde_json::Value) -> Result<Setting> {
         let parameter = self.parameter(self.axis(name)?);

@@ -92,6 +92,27 @@ impl Region {
         Ok(region)
     }
 
+    /// The part of the region where these settings are fixed, and all of them are active.
+    pub fn completing(&self, partial: &Partial) -> Result<Self> {
+        let mut region = self.clone();
+        for (name, setting) in partial {
+            let axis = self.space.axis(name)?;
+            let pinned = region.extents[axis].pin(setting);
+            pinned.with_context(|| format!("`{name}`"))?;
+            for (parent, needed) in self.space.condition(axis).clauses() {
+                if let Extent::Levels { positions, .. } = &mut region.extents[parent] {
+                    positions.retain(|position| needed.contains(position));
+                    ensure!(
+                        !positions.is_empty(),
+                        "`{name}` exists at no level of `{}` that is left",
+                        self.space.name(parent)
+                    );
+                }
+            }
+        }
+        Ok(region)
+    }
+
     /// The neighbourhood of `centre`. Each entry of `spec` is a radius, `{"fix": value}` or a list
     /// of choices. Other ranges get `radius`, and other choices are pinned. A parameter that is
     /// inactive at the centre has no neighbourhood, and stays free.
