@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use labloop::engine::{
     Constraints, Evidence, Fate, Fits, Metrics, Objectives, Strategy, Task, Tuning, propose,
 };
-use labloop::space::{Region, Space};
-use labloop::study::{Spec, Study};
+use labloop::space::{Beliefs, Region, Space, Written};
+use labloop::study::{Draft, RelatedTable, Spec, Study};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -36,17 +36,28 @@ struct Campaign {
     budget: u64,
     strategy: Strategy,
     tuning: Tuning,
+    belief: Beliefs,
+    start: Vec<Written>,
+    related: Vec<RelatedTable>,
 }
 
 impl Campaign {
-    fn task(self) -> Task {
-        let spec = Spec::new(self.space, self.objectives, self.seed);
-        let mut task = Study::new(String::new(), spec).task();
-        task.constraints = self.constraints;
-        task.budget = Some(self.budget);
-        task.settings.strategy = self.strategy;
+    fn task(self) -> Result<Task> {
+        let spec = Spec {
+            constraints: self.constraints,
+            budget: Some(self.budget),
+            strategy: self.strategy,
+            belief: self.belief,
+            start: self.start,
+            ..Spec::new(self.space, self.objectives, self.seed)
+        };
+        let mut study = Study::new(String::new(), spec);
+        for table in self.related {
+            Draft::new(&mut study, 0).relate(table)?;
+        }
+        let mut task = study.task();
         task.settings.tuning = self.tuning;
-        task
+        Ok(task)
     }
 }
 
@@ -58,6 +69,8 @@ fn ask(task: &mut Task) -> Result<()> {
     }
     let proposal = proposals.points.pop().context("the space is used up")?;
     println!("{}", serde_json::to_string(&proposal.config)?);
+    task.start
+        .retain(|partial| !proposal.config.agrees_with(partial));
     let point = task.space.encode(&proposal.config);
     task.evidence
         .push(Evidence::new(proposal.config, point, Fate::Pending));
@@ -82,7 +95,7 @@ fn main() -> Result<()> {
     for line in stdin().lock().lines() {
         match serde_json::from_str(&line?)? {
             Request::Tuning => println!("{}", serde_json::to_string(&Tuning::default())?),
-            Request::Create(campaign) => task = Some(campaign.task()),
+            Request::Create(campaign) => task = Some(campaign.task()?),
             Request::Ask => ask(task.as_mut().context(UNOPENED)?)?,
 
             Request::Tell { trial, metrics } => {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{Campaign, merge};
+use super::{Campaign, RelatedFile, merge, related};
 use crate::space::listed;
 use crate::store::Store;
 use crate::study::{
@@ -18,7 +18,12 @@ const REMEDY: &str = "undo the edit, or start a new study with --state";
 impl Campaign {
     pub fn create(&self, state: &Path) -> Result<Store> {
         let file = Box::new(self.filed());
-        Store::create(state, self.spec.clone(), vec![Event::FileApplied { file }])
+        let related = self
+            .related
+            .iter()
+            .map(|file| Event::Related(file.table.clone().into()));
+        let events = related.chain([Event::FileApplied { file }]).collect();
+        Store::create(state, self.spec.clone(), events)
     }
 
     fn filed(&self) -> Filed {
@@ -31,6 +36,11 @@ impl Campaign {
             },
             oracle: self.oracle.filed(),
             agent: Described::new(&self.agent),
+            related: self
+                .related
+                .iter()
+                .map(|file| file.table.name.clone())
+                .collect(),
         }
     }
 
@@ -45,6 +55,9 @@ impl Campaign {
         let mut patch = self.setup.clone().beyond(&before);
         let mut changes = merge_space(draft, &before, &mut patch)?;
         let kept = merge_limits(draft, &before, &mut patch)?;
+        if let (Some(after), Some(before)) = (&mut patch.belief, &before.belief) {
+            *after = merge::beliefs(&draft.spec.belief, before, after);
+        }
         changes.extend(describe(&patch));
         changes.extend(
             kept.iter()
@@ -62,6 +75,8 @@ impl Campaign {
                 })?;
         }
 
+        changes.extend(self.apply_related(draft, &filed).context("`related`")?);
+
         if draft.file.as_ref() != Some(&filed) {
             let (oracle, agent) = match &draft.file {
                 Some(last) => (last.oracle.settings.clone(), last.agent.clone()),
@@ -71,6 +86,37 @@ impl Campaign {
             changes.extend(filed.agent.changes("agent", &agent));
             let file = Box::new(filed);
             draft.record(Event::FileApplied { file });
+        }
+        Ok(changes)
+    }
+
+    /// Those that `import` added stay.
+    fn apply_related(&self, draft: &mut Draft, filed: &Filed) -> Result<Vec<String>> {
+        let mut changes = Vec::new();
+        let mut dropped = draft
+            .file
+            .as_ref()
+            .map(|last| last.related.clone())
+            .unwrap_or_default();
+        dropped.retain(|name| !filed.related.contains(name) && draft.related.contains_key(name));
+        for name in dropped {
+            changes.push(format!("{name} is no longer related"));
+            draft.record(Event::Unrelated { name });
+        }
+        for RelatedFile {
+            table, study_id, ..
+        } in &self.related
+        {
+            if let Some(id) = study_id {
+                related::check_is_another(id, draft)?;
+            }
+            if draft.relate(table.clone())? {
+                changes.push(format!(
+                    "{} is related, with {} rows",
+                    table.name,
+                    table.rows.len()
+                ));
+            }
         }
         Ok(changes)
     }
@@ -97,7 +143,11 @@ impl Campaign {
 /// What the file said when it was last applied. A study that never had a file stands in for it,
 /// except in what verbs chose and a file may be silent about.
 fn last_said(study: &Study) -> Patch {
-    let current = Patch::from(study.spec.clone());
+    let current = Patch {
+        belief: Some(Default::default()),
+        start: Some(Vec::new()),
+        ..Patch::from(study.spec.clone())
+    };
     match &study.file {
         Some(file) => file.setup.clone().or(current),
         None => Patch {

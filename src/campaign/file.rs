@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use indexmap::IndexSet;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{AgentSettings, Campaign, NotifySettings, OracleSettings};
+use super::{AgentSettings, Campaign, NotifySettings, OracleSettings, RelatedFile};
 use crate::space::{Pool, Written, descriptors};
-use crate::study::{Patch, Spec};
+use crate::study::{MAX_RELATED, Patch, Spec};
 use crate::{decode, tables};
 
 /// The settings that only verbs have.
@@ -21,10 +22,12 @@ struct Surroundings {
     agent: Option<AgentSettings>,
     notify: Option<NotifySettings>,
     pool: Option<PathBuf>,
+    #[serde(default)]
+    related: IndexSet<String>,
 }
 
 impl Surroundings {
-    const KEYS: [&str; 4] = ["oracle", "agent", "notify", "pool"];
+    const KEYS: [&str; 5] = ["oracle", "agent", "notify", "pool", "related"];
 }
 
 pub fn parse(text: &str, folder: &Path) -> Result<Campaign> {
@@ -53,11 +56,21 @@ pub fn parse(text: &str, folder: &Path) -> Result<Campaign> {
     }
 
     let spec = Spec::create(patch.clone(), rand::random::<u32>().into())?;
+    ensure!(
+        surroundings.related.len() <= MAX_RELATED,
+        "`related` may list {MAX_RELATED} campaigns at most"
+    );
+    let related = surroundings
+        .related
+        .iter()
+        .map(|file| RelatedFile::read(folder, file, &spec));
+    let related = related.collect::<Result<_>>().context("`related`")?;
     // A file without a seed leaves a study the one that it has.
     let defaults = Patch::from(spec.clone()).only(|key| key != "seed" && !OF_VERBS.contains(&key));
     Ok(Campaign {
         setup: patch.or(defaults),
         spec,
+        related,
         oracle: surroundings.oracle,
         agent: surroundings.agent,
         notify: surroundings.notify,
@@ -85,19 +98,30 @@ fn table(text: &str) -> Result<toml::Table> {
 }
 
 fn check_keys(written: &toml::Table) -> Result<()> {
-    let mut known: indexmap::IndexSet<&str> = Patch::KEYS.iter().copied().collect();
+    let mut known: IndexSet<&str> = Patch::KEYS.iter().copied().collect();
     known.retain(|key| !OF_VERBS.contains(key));
     known.extend(Surroundings::KEYS);
     if let Some(key) = written.keys().find(|key| !known.contains(key.as_str())) {
         let known = Vec::from_iter(known).join("`, `");
         bail!("unknown field `{key}`, expected one of `{known}`");
     }
-    for name in ["space", "objectives"] {
-        let rules = written.get(name).and_then(|table| table.get("rules"));
-        ensure!(
-            !rules.is_some_and(toml::Value::is_array),
-            "`rules` is inside `[{name}]`; move it above the first table"
-        );
+    for name in ["space", "objectives", "belief"] {
+        let is_parameter = |key| {
+            written
+                .get("space")
+                .and_then(|space| space.get(key))
+                .is_some_and(toml::Value::is_table)
+        };
+        for key in ["rules", "start", "related"]
+            .into_iter()
+            .filter(|&key| !is_parameter(key))
+        {
+            let list = written.get(name).and_then(|table| table.get(key));
+            ensure!(
+                !list.is_some_and(toml::Value::is_array),
+                "`{key}` is inside `[{name}]`; move it above the first table"
+            );
+        }
     }
     ensure!(
         !written

@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use crate::engine::{Constraint, Constraints};
+use crate::space::Beliefs;
 
 pub struct Merged<T> {
     pub list: T,
@@ -110,4 +111,15 @@ fn an_edit_drops_no_limit_that_it_does_not_name() {
     let study = ["not (c == 'a b')", "not (c == 'ab')"].map(String::from);
     let merged = rules(&study, &["not(c=='a b')".into()], &[]);
     assert_eq!(merged.list, study[1..]);
+}
+
+/// The same for beliefs, parameter by parameter.
+pub fn beliefs(study: &Beliefs, before: &Beliefs, after: &Beliefs) -> Beliefs {
+    let mut merged = study.clone();
+    merged.retain(|name, _| after.contains_key(name) || !before.contains_key(name));
+    let edited = after
+        .iter()
+        .filter(|&(name, belief)| before.get(name) != Some(belief));
+    merged.extend(edited.map(|(name, belief)| (name.clone(), belief.clone())));
+    merged
 }

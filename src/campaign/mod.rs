@@ -8,6 +8,7 @@ mod label;
 mod merge;
 mod notify;
 mod oracle;
+mod related;
 
 use std::path::{Path, PathBuf};
 
@@ -20,6 +21,9 @@ pub use notify::{AlertKind, ChatFormat, NotifySettings};
 pub use oracle::{
     AmqpSettings, CommandSettings, Launch, OracleSettings, SimulatorSettings, TableSettings,
 };
+
+use related::RelatedFile;
+pub use related::RelatedStudy;
 
 use crate::scheduler::{Policy, Slots};
 use crate::study::{Patch, Spec};
@@ -35,6 +39,7 @@ pub struct Campaign {
     setup: Patch,
     /// The spec of a study that is new.
     pub spec: Spec,
+    related: Vec<RelatedFile>,
     pub oracle: OracleSettings,
     pub agent: Option<AgentSettings>,
     pub notify: Option<NotifySettings>,
@@ -108,6 +113,11 @@ impl Campaign {
             );
         }
         Ok(())
+    }
+
+    /// What there is to say of how its related campaigns were read.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.related.iter().flat_map(|file| file.warnings.clone())
     }
 
     /// The environment variables that no job or hook may see, besides the usual ones.

@@ -162,6 +162,15 @@ fn verb(verb: &Verb) -> Command {
             )
             .long("campaign"),
         ),
+        "import" => command.arg(
+            path(
+                "study",
+                "With `--related`: another study in place of the table. It is only read",
+            )
+            .long("study")
+            .conflicts_with("csv")
+            .requires("related"),
+        ),
         "export" => command
             .arg(path("csv", "Where to write it").long("csv").required(true))
             .arg(switch("overwrite", "Replace that file if it exists")),

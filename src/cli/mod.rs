@@ -19,12 +19,12 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{ArgMatches, FromArgMatches};
 use serde_json::json;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use crate::campaign::Campaign;
+use crate::campaign::{Campaign, RelatedStudy};
 use crate::oracles::job;
 use crate::service::Service;
 use crate::verbs::{self, Actor, Reply};
@@ -131,6 +131,7 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
             let flags = arguments::flags(verbs::find(name)?, matches)?;
             let is_state_given =
                 matches.value_source("state") != Some(clap::parser::ValueSource::DefaultValue);
+            let mut warnings = Vec::new();
             let store = match path("campaign") {
                 None => Service::create(required("state"), flags)?.store,
                 Some(file) => {
@@ -143,14 +144,22 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
                     } else {
                         Campaign::default_state(file)
                     };
-                    Campaign::read(file)?.create(&state)?
+                    let campaign = Campaign::read(file)?;
+                    warnings.extend(campaign.warnings());
+                    campaign.create(&state)?
                 }
             };
-            Reply::new(store.study()?.spec.view())
+            Reply::new(store.study()?.spec.view()).warn(warnings)
         }
         _ => {
-            let flags = arguments::flags(verbs::find(name)?, matches)?;
+            let mut flags = arguments::flags(verbs::find(name)?, matches)?;
             let mut service = Service::open(required("state"))?;
+            if name == "import"
+                && let Some(other) = path("study")
+            {
+                let other = RelatedStudy::read(other).context("--study")?;
+                other.fill(&mut flags, service.store.study()?)?;
+            }
             let reply = service.call(name, flags).and_then(|reply| match name {
                 "instruct" => instruct::await_answer(&mut service, reply),
                 "export" => {

@@ -58,6 +58,7 @@ pub fn run(
     changes
         .iter()
         .for_each(|change| say(&format!("the campaign file changed: {change}")));
+    campaign.warnings().for_each(|warning| say(&warning));
     let study = store.study()?;
     say(&format!(
         "{}: {} of {} trials used, in {}",

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::fit::{FIT_LIMIT, is_fresh};
+use super::fit::is_fresh;
 use super::gp::terms::{LENGTHSCALES, Level, Stationary, Term, Trend};
 use super::gp::{Bend, Geometry, Gp, Inputs, Likelihood, LogNormal, Named, Shape, Targets};
 use super::normal::log_cdf;
@@ -94,7 +94,7 @@ impl Outcomes {
         if !has_worked.contains(&true) {
             return None;
         }
-        let chosen = subset::select(&points, focus, FIT_LIMIT);
+        let chosen = subset::select(&points, focus, task.limits.fitted);
         let labels = chosen
             .iter()
             .map(|&index| if has_worked[index] { 1.0 } else { -1.0 })

@@ -8,8 +8,6 @@ use super::recipe::Recipe;
 use super::series::Series;
 use super::warp::WarpKind;
 
-/// Hyperparameters settle long before the posterior does, so their fit sees fewer results.
-pub const FIT_LIMIT: usize = 256;
 /// A fit is kept until the results have grown by one in so many.
 const STALE_AFTER: usize = 40;
 
@@ -83,7 +81,7 @@ impl MetricFit {
             return previous.clone();
         }
 
-        let seen = series.subset(&recipe.shape.geometry, FIT_LIMIT);
+        let seen = series.subset(&recipe.shape.geometry, series.limits.fitted);
         let likelihood = Likelihood::new(&recipe.shape, &seen.inputs);
         let run = |job: &Job| {
             let warp = series.warp(job.warp).expect("it applies");

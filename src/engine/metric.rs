@@ -4,14 +4,13 @@ use anyhow::{Context, Result};
 
 use super::fit::MetricFit;
 use super::gp::Gp;
+use super::knowledge::Guidance;
 use super::recipe::Recipe;
 use super::series::Series;
 use super::warp::{Allowed, Warp, WarpKind};
 use super::{Evidence, Expectation, normal};
 use crate::space::Point;
 
-/// The most results that a posterior sees, since its cost is cubic.
-const POSTERIOR_LIMIT: usize = 1024;
 /// A result further from the prediction than so many deviations is a surprise.
 const SURPRISE: f64 = 4.0;
 
@@ -27,6 +26,7 @@ pub struct MetricModel {
     pub kind: WarpKind,
     pub warp: Warp,
     pub gp: Gp,
+    pub guidance: Guidance,
 }
 
 impl MetricModel {
@@ -39,7 +39,7 @@ impl MetricModel {
             .theta(&variant.hyperparameters)
             .context(UNSUITED)?;
         let warp = series.warp(variant.warp).context(UNSUITED)?;
-        let seen = series.subset(&shape.geometry, POSTERIOR_LIMIT);
+        let seen = series.subset(&shape.geometry, series.limits.seen);
         let is_measured = |row: &&Evidence| row.measured.contains_key(series.metric);
         Ok(Self {
             metric: series.metric.into(),
@@ -48,6 +48,7 @@ impl MetricModel {
             is_measured: seen.rows.iter().map(is_measured).collect(),
             allowed: series.modelled_limits(),
             kind: variant.warp,
+            guidance: recipe.guidance.clone(),
             gp: Gp::new(
                 shape.kernel(&theta),
                 seen.inputs,

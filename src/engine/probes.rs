@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::acquisition::Acquisition;
+use super::knowledge::{Likeness, Support};
 use super::metric::MetricModel;
 use super::normal::log_between;
 
@@ -44,6 +45,10 @@ pub struct Diagnostics {
     pub importance: IndexMap<String, f64>,
     pub warp: WarpKind,
     pub kernel: super::Profile,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub belief: IndexMap<String, Support>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub related: IndexMap<String, Likeness>,
 }
 
 impl Surrogate {
@@ -217,6 +222,8 @@ impl MetricModel {
             ),
             warp: self.kind,
             kernel: task.settings.kernel.unwrap_or_default(),
+            belief: self.supports(task),
+            related: self.likenesses(),
         }
     }
 

@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use super::gp::terms::{Common, Form, LENGTHSCALES, Level, Stationary, Term, Trend};
 use super::gp::{Bend, Geometry, LogNormal, NOISE, Shape};
+use super::knowledge::{Guidance, Precedent, believed_scale};
 use super::warp::WarpKind;
 use super::{Strategy, Task, Tuning};
 use crate::space::Parameter;
 
-/// The prior variance of a function's level. Chosen results are no fair sample, so their mean is a poor guess.
-const LEVEL_VARIANCE: f64 = 1.5;
 /// The number of parameters at which `Tuning::lengthscale` holds.
 const TYPICAL_WIDTH: f64 = 5.0;
 /// Beyond so many parameters few matter, so the lengthscales get this much more spread for each factor e.
@@ -34,14 +33,37 @@ pub struct Recipe {
     pub shape: Arc<Shape>,
     /// Each with the evidence, in nats, that it needs over the first.
     pub warps: Vec<(WarpKind, f64)>,
+    pub guidance: Guidance,
 }
 
 impl Recipe {
-    pub fn of(task: &Task, metric: &str) -> Self {
-        if task.settings.strategy == Strategy::Auto {
-            Self::auto(task, metric)
+    pub fn of(task: &Task, metric: &str, precedents: &[Precedent]) -> Self {
+        let is_auto = task.settings.strategy == Strategy::Auto;
+        let mut geometry = Geometry::new(&task.space, |axis| match believed_scale(task, axis) {
+            Some(bend) => bend,
+            None if is_auto => usual_bend(task, axis),
+            None => Bend::default(),
+        });
+        let mut ingredients = if is_auto {
+            Ingredients::auto(task, metric, &geometry)
         } else {
-            Self::plain(task)
+            Ingredients::plain(task)
+        };
+        let width = geometry.width();
+        let guidance = Guidance::new(task, metric, precedents, &mut geometry);
+        ingredients.terms.extend(guidance.term());
+
+        Self {
+            shape: shape(
+                task,
+                geometry,
+                width,
+                &guidance,
+                &ingredients.tuning,
+                ingredients.terms,
+            ),
+            warps: ingredients.warps,
+            guidance,
         }
     }
 
@@ -49,7 +71,17 @@ impl Recipe {
         let listed = self.warps.iter().find(|(kind, _)| *kind == warp);
         listed.map_or(f64::INFINITY, |(_, handicap)| *handicap)
     }
+}
 
+/// A strategy's own part of a recipe.
+struct Ingredients {
+    tuning: Tuning,
+    /// Those besides the level and the stationary one.
+    terms: Vec<Box<dyn Term>>,
+    warps: Vec<(WarpKind, f64)>,
+}
+
+impl Ingredients {
     /// One stationary term, under textbook priors.
     fn plain(task: &Task) -> Self {
         let tuning = Tuning {
@@ -58,6 +90,7 @@ impl Recipe {
             choice_stretch: 2.0_f64.ln(),
             shared_spread: 0.5,
             own_spread: 0.8,
+            level_variance: 1.5_f64.ln(),
             signal: 0.0,
             signal_spread: 1.5,
             noise: -7.0,
@@ -65,9 +98,9 @@ impl Recipe {
             log_handicap: 2.0,
             ..task.settings.tuning
         };
-        let geometry = Geometry::new(&task.space, |_| Bend::default());
         Self {
-            shape: shape(task, geometry, &tuning, Vec::new()),
+            tuning,
+            terms: Vec::new(),
             warps: vec![
                 (WarpKind::Identity, 0.0),
                 (WarpKind::Log, tuning.log_handicap),
@@ -75,12 +108,8 @@ impl Recipe {
         }
     }
 
-    fn auto(task: &Task, metric: &str) -> Self {
+    fn auto(task: &Task, metric: &str, geometry: &Geometry) -> Self {
         let mut tuning = task.settings.tuning;
-        let geometry = Geometry::new(&task.space, |axis| {
-            let ratio = ratio(task.space.parameter(axis)).unwrap_or(1.0);
-            Bend::towards_log(ratio.min(WIDEST_RATIO).powf(tuning.bend))
-        });
         let width = geometry.width() as f64;
         tuning.own_spread += SPARSITY * (width / MANY_PARAMETERS).ln().max(0.0);
         tuning.lengthscale -= tuning.lengthscale_growth * (width / WIDEST_LEARNT).ln().max(0.0);
@@ -121,7 +150,8 @@ impl Recipe {
             Vec::new()
         };
         Self {
-            shape: shape(task, geometry, &tuning, broad),
+            tuning,
+            terms: broad,
             warps: vec![
                 (WarpKind::Identity, 0.0),
                 (WarpKind::Log, tuning.log_handicap),
@@ -135,29 +165,36 @@ impl Recipe {
     }
 }
 
-/// Adds a level, a stationary term and noise to the other `terms`.
+/// Adds a level, a stationary term and noise to the other `terms`. `width` is that of the space alone.
 fn shape(
     task: &Task,
     geometry: Geometry,
+    width: usize,
+    guidance: &Guidance,
     tuning: &Tuning,
     mut terms: Vec<Box<dyn Term>>,
 ) -> Arc<Shape> {
-    let growth = (geometry.width() as f64 / TYPICAL_WIDTH).ln();
+    let growth = (width as f64 / TYPICAL_WIDTH).ln();
     let ordered = tuning.lengthscale + tuning.lengthscale_growth * growth;
     let unordered = ordered + tuning.choice_stretch;
     let mean = |column| {
-        if geometry.is_ordered(column) {
+        let usual = if geometry.is_ordered(column) {
             ordered
         } else {
             unordered
-        }
+        };
+        guidance.lengthscale(task, column, usual)
     };
+    let mut signal = tuning.signal;
+    if !guidance.related.is_empty() {
+        signal += tuning.related_signal;
+    }
     terms.push(Box::new(Level {
-        variance: LEVEL_VARIANCE,
+        variance: tuning.level_variance.exp(),
     }));
     terms.push(Box::new(Stationary {
         profile: task.settings.kernel.unwrap_or_default(),
-        signal: LogNormal::single("signal", tuning.signal, tuning.signal_spread, SIGNAL_LIMITS),
+        signal: LogNormal::single("signal", signal, tuning.signal_spread, SIGNAL_LIMITS),
         lengthscales: LogNormal {
             name: LENGTHSCALES,
             means: (0..geometry.width()).map(mean).collect(),
@@ -168,6 +205,11 @@ fn shape(
     }));
     let noise = LogNormal::single(NOISE, tuning.noise, tuning.noise_spread, NOISE_LIMITS);
     Shape::new(geometry, terms, Some(noise))
+}
+
+fn usual_bend(task: &Task, axis: usize) -> Bend {
+    let ratio = ratio(task.space.parameter(axis)).unwrap_or(1.0);
+    Bend::towards_log(ratio.min(WIDEST_RATIO).powf(task.settings.tuning.bend))
 }
 
 /// The upper end over the lower one, for a range of positive numbers on a linear scale.

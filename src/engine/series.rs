@@ -7,11 +7,29 @@ use super::warp::{Allowed, Warp, WarpKind};
 use super::{Evidence, Task, outliers, subset};
 use crate::space::Point;
 
+/// The most results that a model sees, since its cost is cubic.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Hyperparameters settle long before the posterior does, so their fit sees fewer.
+    pub fitted: usize,
+    pub seen: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            fitted: 256,
+            seen: 1024,
+        }
+    }
+}
+
 pub struct Series<'a> {
     pub metric: &'a str,
     /// The factor between the metric and the loss.
     pub sign: f64,
     pub rows: Vec<&'a Evidence>,
+    pub limits: Limits,
     losses: Vec<f64>,
     allowed: Option<Allowed>,
     /// Where a subset is densest.
@@ -54,6 +72,7 @@ impl<'a> Series<'a> {
             metric,
             sign,
             rows,
+            limits: task.limits,
             losses,
             allowed,
             focus,

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Task;
 use super::failures::{FailureFit, FailureModel, Outcomes};
 use super::fit::MetricFit;
+use super::knowledge::Precedent;
 use super::metric::MetricModel;
 use super::recipe::Recipe;
 use super::series::Series;
@@ -19,6 +20,9 @@ pub struct Fits {
     metrics: BTreeMap<String, MetricFit>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     failures: Option<FailureFit>,
+    /// Those of each related campaign, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    related: BTreeMap<String, Fits>,
 }
 
 /// Where fitted hyperparameters come from: [`Fits::new`], or a cache in front of it.
@@ -26,8 +30,9 @@ pub type Fitter<'a> = &'a dyn Fn(&Task) -> Result<Fits>;
 
 impl Fits {
     pub fn new(task: &Task) -> Result<Self> {
+        let precedents = Precedent::all(task, &task.fits)?;
         let fit = |series: Series| {
-            let recipe = Recipe::of(task, series.metric);
+            let recipe = Recipe::of(task, series.metric, &precedents);
             let previous = task.fits.metrics.get(series.metric);
             (
                 series.metric.into(),
@@ -42,10 +47,21 @@ impl Fits {
                     .transpose()
             },
         );
+        let named = |precedent: Precedent| {
+            (
+                precedent.related.name.clone(),
+                precedent.surrogate.fits.clone(),
+            )
+        };
         Ok(Self {
             metrics,
             failures: failures?,
+            related: precedents.into_iter().map(named).collect(),
         })
+    }
+
+    pub(super) fn of_related(&self, name: &str) -> Option<&Self> {
+        self.related.get(name)
     }
 }
 
@@ -75,8 +91,9 @@ impl Surrogate {
             task.results()
         );
         let fits = fitter(task)?;
+        let precedents = Precedent::all(task, &fits)?;
         let condition = |series: Series| {
-            let recipe = Recipe::of(task, series.metric);
+            let recipe = Recipe::of(task, series.metric, &precedents);
             MetricModel::new(&series, &recipe, &fits.metrics[series.metric])
         };
         let models = all_series(task)

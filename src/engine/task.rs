@@ -1,10 +1,11 @@
 //! Everything that the engine knows of a study: a snapshot in the unit cube.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
-use super::fit::FIT_LIMIT;
-use super::{Constraints, Evidence, Fate, Fits, Objectives, Settings, pareto};
-use crate::space::{Feasible, Point, Region, Space};
+use super::series::Limits;
+use super::{Constraints, Evidence, Fate, Fits, Objectives, Related, Settings, pareto};
+use crate::space::{Feasible, Partial, PlacedBelief, Point, Region, Space};
 
 /// How many of the best results get a stand-in.
 const STAND_INS: usize = 32;
@@ -31,9 +32,36 @@ pub struct Task {
     pub stand_ins: Vec<Point>,
     /// The last logged hyperparameters, from which the next fit starts.
     pub fits: Fits,
+    pub limits: Limits,
+    pub beliefs: Vec<PlacedBelief>,
+    pub related: Vec<Arc<Related>>,
+    /// Settings that are still to be run before any of the engine's own, with the rest filled in.
+    pub start: Vec<Partial>,
 }
 
 impl Task {
+    /// One with default settings, that knows nothing yet.
+    pub fn new(space: Space, objectives: Objectives) -> Self {
+        Self {
+            space,
+            objectives,
+            constraints: Constraints::default(),
+            settings: Settings::default(),
+            shared: Vec::new(),
+            seed: 0,
+            ordinal: 0,
+            budget: None,
+            spent: 0,
+            evidence: Vec::new(),
+            stand_ins: Vec::new(),
+            fits: Fits::default(),
+            limits: Limits::default(),
+            beliefs: Vec::new(),
+            related: Vec::new(),
+            start: Vec::new(),
+        }
+    }
+
     /// Lets only the results compete that a search of `region` could propose.
     pub fn confine(&mut self, region: &Region) {
         for row in &mut self.evidence {
@@ -147,9 +175,14 @@ impl Task {
             self.objectives,
             self.constraints,
             self.fits,
-            self.settings.tuning
+            self.settings.tuning,
+            self.beliefs
         ]);
         (shape.to_string(), strategy, kernel).hash(&mut hasher);
+
+        for related in &self.related {
+            (&related.name, related.task.fingerprint()).hash(&mut hasher);
+        }
 
         let modelled = self.modelled();
         let mut taught = 0;
@@ -170,7 +203,7 @@ impl Task {
         // Of many results, a fit sees those around the best.
         for unit in self
             .best()
-            .filter(|_| taught > FIT_LIMIT)
+            .filter(|_| taught > self.limits.fitted)
             .iter()
             .flat_map(|best| &best.point)
         {

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use serde_json::{Value, from_value, json};
 
-use super::{Evidence, Fate, Fits, Task, random::generator};
+use super::{Evidence, Fate, Task, random::generator};
 use crate::space::{Point, Region};
 
 pub fn points(count: usize, dimensions: usize, seed: u64) -> Vec<Point> {
@@ -21,19 +21,11 @@ pub fn task(dimensions: usize, objectives: Value, constraints: Value) -> Task {
             json!({"kind": "range", "lower": 0, "upper": 1}),
         )
     };
+    let space = from_value(Value::Object((0..dimensions).map(parameter).collect()));
     Task {
-        space: from_value(Value::Object((0..dimensions).map(parameter).collect())).unwrap(),
-        objectives: from_value(objectives).unwrap(),
         constraints: from_value(constraints).unwrap(),
-        settings: Default::default(),
-        shared: Vec::new(),
         seed: 1,
-        ordinal: 0,
-        budget: None,
-        spent: 0,
-        evidence: Vec::new(),
-        stand_ins: Vec::new(),
-        fits: Fits::default(),
+        ..Task::new(space.unwrap(), from_value(objectives).unwrap())
     }
 }
 

@@ -1,4 +1,4 @@
-//! The constants of `auto`. They are learnt on the development set by `benches/development/learn.py`,
+//! The constants of `auto` and of knowledge. They are learnt on the development set by `benches/development/learn.py`,
 //! which prints new values for this file. Users have no way to set them.
 
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,8 @@ pub struct Tuning {
     /// The deviation that all log lengthscales share, and the one that each has to itself.
     pub shared_spread: f64,
     pub own_spread: f64,
+    /// The log variance of a function's level. Chosen results are no fair sample, so their mean is a poor guess.
+    pub level_variance: f64,
     /// The means and deviations of the log variances of the signal and of the noise.
     pub signal: f64,
     pub signal_spread: f64,
@@ -67,6 +69,54 @@ pub struct Tuning {
     pub edge_by_middle: f64,
     /// The share of that cost that is gone at the end of the budget.
     pub edge_fade: f64,
+
+    /// The chance that a point of the start, after the first two, follows a claim of a belief.
+    pub belief_followed: f64,
+    /// The logs of how far the ends of a believed interval are blurred, as a share of its width, and
+    /// of how far outside it half the cost is reached.
+    pub belief_softness: f64,
+    pub belief_reach: f64,
+    /// The mean and the log variance of how much worse results are far from what is believed.
+    pub belief_weight: f64,
+    pub belief_variance: f64,
+    /// The log variance of what all claims have in common of that.
+    pub belief_shared: f64,
+    /// What a point far from a claim costs in the search, in nats.
+    pub belief_pull: f64,
+    /// The log of the number of results after which half of that is gone.
+    pub belief_fade: f64,
+    /// The powers with which it falls as the model speaks against the claim, and as the ranks of results do.
+    pub belief_doubt: f64,
+    pub belief_strictness: f64,
+    /// The larger this is, the more a standard error of those ranks counts against a claim.
+    pub belief_burden: f64,
+    /// The log of what is added to the variance of its cost, so that results which all meet it say nothing.
+    pub belief_floor: f64,
+    /// How far a claim is judged by the ranks beside all claims, and not beside itself.
+    pub belief_kinship: f64,
+    /// The log of the share of the cost of edges that is left beside a belief.
+    pub belief_edges: f64,
+
+    /// How many points related campaigns choose before the study's own model takes over.
+    pub related_points: f64,
+    /// How many of a campaign's deviations are added to the loss that it expects of such a point.
+    pub related_wariness: f64,
+    /// The logs of what it costs to repeat one, and of how far that cost reaches along each axis.
+    pub related_spacing: f64,
+    pub related_radius: f64,
+    /// The mean and the log variance of the weight of all campaigns together.
+    pub related_weight: f64,
+    pub related_variance: f64,
+    /// The log of what is added to a guide's variance among the results, so that a flat one stays flat.
+    pub related_floor: f64,
+    /// How far the prior of a lengthscale moves towards those of the campaigns.
+    pub related_lengthscales: f64,
+    /// What is added to the log variance of the signal, with less left to explain.
+    pub related_signal: f64,
+    /// What a deviation of a trusted campaign's loss costs in the search, in nats, and the log of the
+    /// number of results after which half of that is gone.
+    pub related_pull: f64,
+    pub related_fade: f64,
 }
 
 impl Default for Tuning {
@@ -76,11 +126,12 @@ impl Default for Tuning {
             start_width: 0.79,
             start_push: 0.96,
             start_lean: 0.24,
-            lengthscale: -0.17,
+            lengthscale: 0.0,
             lengthscale_growth: 0.8,
             choice_stretch: 1.21,
             shared_spread: 0.65,
             own_spread: 0.55,
+            level_variance: 2.0,
             signal: 1.27,
             signal_spread: 1.83,
             noise: -6.89,
@@ -88,7 +139,7 @@ impl Default for Tuning {
             slopes: -1.28,
             curvatures: -2.57,
             trend_spread: 1.49,
-            bowl: 0.04,
+            bowl: 0.25,
             bowl_variance: -0.74,
             lean: 0.4,
             lean_variance: -3.28,
@@ -98,7 +149,7 @@ impl Default for Tuning {
             hard_tail_handicap: 2.79,
             plateau_handicap: 1.16,
             sigmoid_handicap: 1.9,
-            early_boldness: 0.31,
+            early_boldness: 0.45,
             late_boldness: -0.04,
             closing_boldness: -0.3,
             edge_cost: 0.25,
@@ -106,6 +157,31 @@ impl Default for Tuning {
             edge_by_crowding: 1.23,
             edge_by_middle: 1.3,
             edge_fade: 0.51,
+            belief_followed: 0.4,
+            belief_softness: -1.5,
+            belief_reach: -0.7,
+            belief_weight: 0.3,
+            belief_variance: 0.7,
+            belief_shared: 2.0,
+            belief_pull: 4.5,
+            belief_fade: 2.2,
+            belief_doubt: 1.5,
+            belief_strictness: 2.5,
+            belief_burden: 0.7,
+            belief_floor: -5.2,
+            belief_kinship: 0.7,
+            belief_edges: -1.2,
+            related_points: 2.0,
+            related_wariness: 0.4,
+            related_spacing: 1.3,
+            related_radius: -1.5,
+            related_weight: 0.45,
+            related_variance: 0.5,
+            related_floor: -1.8,
+            related_lengthscales: 0.5,
+            related_signal: -0.7,
+            related_pull: 0.7,
+            related_fade: 2.5,
         }
     }
 }

@@ -38,7 +38,7 @@ pub struct Record {
 }
 
 fn is_a_change(tool: &str) -> bool {
-    verbs::find(tool).is_ok_and(|verb| matches!(verb.action, Action::Write(_)))
+    verbs::find(tool).is_ok_and(|verb| matches!(verb.action, Action::Write(_) | Action::Submit))
 }
 
 impl Executor<'_> {

@@ -84,8 +84,10 @@ impl ServerHandler for Server {
                 .as_object()
                 .cloned()
                 .unwrap_or_default();
-            let is_read_only =
-                !matches!(verb.action, Action::Write(_) | Action::Ask | Action::Create);
+            let is_read_only = !matches!(
+                verb.action,
+                Action::Write(_) | Action::Ask | Action::Submit | Action::Create
+            );
             Tool::new(verb.name, verb.summary, schema)
                 .annotate(ToolAnnotations::new().read_only(is_read_only))
         };

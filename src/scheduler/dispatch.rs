@@ -6,7 +6,7 @@ use std::time::Duration;
 use rand::RngExt;
 
 use super::{Contact, Effect, End, Engine, Order, Question, Scheduler};
-use crate::engine::Proposals;
+use crate::engine::{Proposals, START};
 use crate::space::Partial;
 use crate::study::{
     Attempt, Draft, Ending, Event, Job, Mode, Phase, Status, Study, Trial, TrialId,
@@ -135,6 +135,7 @@ impl Scheduler {
                     .len()
                     .saturating_sub(queue(draft).len());
                 self.agent.has_passed = false;
+                self.has_given_up_starts |= proposals.points[0].method != START;
                 draft.open_proposals(proposals, room, true);
             }
             Ok(_) if question.pins.is_empty() && !draft.spec.focus.is_empty() => {
@@ -225,7 +226,12 @@ impl Scheduler {
             .count()
             .min(room);
         let end = self.ending(draft, is_exhausted(&Partial::new()));
-        if self.consult(draft, count, &vacancy.pins, end.is_some()) && count > 0 {
+        // A person's starts come before the agent's choices.
+        let (count, for_the_agent) = match self.awaited_starts(draft) {
+            0 => (count, count),
+            starts => (count.min(starts), 0),
+        };
+        if self.consult(draft, for_the_agent, &vacancy.pins, end.is_some()) && count > 0 {
             let question = Question {
                 count,
                 pins: vacancy.pins,
@@ -240,6 +246,13 @@ impl Scheduler {
         }
         self.effects
             .extend(end.filter(|_| !self.is_deliberating()).map(Effect::Finish));
+    }
+
+    fn awaited_starts(&self, study: &Study) -> usize {
+        if self.has_given_up_starts || study.funded_agent().is_none() {
+            return 0;
+        }
+        study.due_starts().len()
     }
 
     fn ending(&self, study: &Study, is_exhausted: bool) -> Option<End> {

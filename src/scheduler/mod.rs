@@ -45,6 +45,8 @@ pub struct Scheduler {
     agent: agent::Agent,
     /// The cause, once the set-up has failed.
     broken: Option<String>,
+    /// The engine was asked for a point of `start`, and found none that may run.
+    has_given_up_starts: bool,
     is_linked: bool,
     /// Why the broker or the cluster takes no work.
     waiting_for: Option<String>,
@@ -110,6 +112,7 @@ impl Scheduler {
             agent: Default::default(),
             is_linked: matches!(policy.slots, Slots::Fixed(_)),
             broken: None,
+            has_given_up_starts: false,
             effects: Vec::new(),
         }
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::store::Store;
 use crate::study::Record;
-use crate::verbs::{self, Action, Actor, Asking, Reply, Request};
+use crate::verbs::{self, Action, Actor, Asking, Completion, Reply, Request};
 use cache::FitCache;
 
 /// An open study. Its verbs and flags are those of the command line.
@@ -61,6 +61,15 @@ impl Service {
                 let asking =
                     Asking::propose(store.read()?, &request, &|task| cache.fit(task, false))?;
                 if let Some(reply) = store.write(|draft| Ok(asking.commit(draft)))? {
+                    break Ok(reply);
+                }
+            },
+            Action::Submit => loop {
+                let completion =
+                    Completion::propose(store.read()?, &request, &|task| cache.fit(task, true))?;
+                if let Some(reply) =
+                    store.write(|draft| Completion::commit(completion, draft, &request))?
+                {
                     break Ok(reply);
                 }
             },

@@ -68,6 +68,7 @@ fn file_applied(event: &mut Value) -> Result<()> {
             settings: Described::new(&oracle),
         },
         agent: Described::new(&agent),
+        related: Vec::new(),
     };
     event["file_applied"]["file"] = json!(filed);
     Ok(())

@@ -1,11 +1,13 @@
 //! The facts that a study's log holds. Their JSON is the file format: see `store::FORMAT`.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    AttemptId, Filed, Hold, Mode, Opening, Outcome, Patch, Source, Spec, Status, Timestamp,
-    TrialId, Usage, rfc3339,
+    AttemptId, Filed, Hold, Mode, Opening, Outcome, Patch, RelatedTable, Source, Spec, Status,
+    Timestamp, TrialId, Usage, rfc3339,
 };
 use crate::engine::{Fits, Metrics};
 use crate::space::{Bounds, Written};
@@ -38,6 +40,12 @@ pub enum Event {
     /// Something went wrong that changed no trial, such as a fit that failed.
     Noted {
         note: String,
+    },
+
+    /// A related campaign, in place of any of the same name.
+    Related(Arc<RelatedTable>),
+    Unrelated {
+        name: String,
     },
 
     Opened(Opening),

@@ -6,7 +6,7 @@ use crate::engine::{Evidence, Fate, Metrics, Objectives, Surrogate, Task};
 
 impl Trial {
     /// Its fate, and the metrics that count as measured. `None` if it may as well never have been.
-    fn lesson(&self) -> Option<(Fate, Option<&Metrics>)> {
+    pub(super) fn lesson(&self) -> Option<(Fate, Option<&Metrics>)> {
         let final_values = Some(&self.metrics);
         match self.status {
             Status::Pending | Status::InDoubt => Some((Fate::Pending, final_values)),
@@ -68,8 +68,6 @@ impl Study {
     pub fn task(&self) -> Task {
         let spec = &self.spec;
         Task {
-            space: spec.space.clone(),
-            objectives: self.modelled_objectives(),
             constraints: spec.constraints.clone(),
             settings: spec.settings(),
             shared: spec
@@ -82,8 +80,11 @@ impl Study {
             budget: spec.budget,
             spent: self.spent(),
             evidence: self.evidence(),
-            stand_ins: Vec::new(),
             fits: self.fits.clone(),
+            beliefs: spec.space.place(&spec.belief),
+            related: self.modelled_related().to_vec(),
+            start: self.due_starts(),
+            ..Task::new(spec.space.clone(), self.modelled_objectives())
         }
     }
 

@@ -23,6 +23,9 @@ pub struct Filed {
     pub setup: Patch,
     pub oracle: FiledOracle,
     pub agent: Described,
+    /// The names of the related campaigns that came from the file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub related: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

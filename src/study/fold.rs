@@ -21,7 +21,7 @@ type Folded<T = ()> = Result<T, Damage>;
 
 impl Study {
     pub fn new(id: String, spec: Spec) -> Self {
-        Self {
+        let mut study = Self {
             id,
             spec,
             trials: Vec::new(),
@@ -34,10 +34,15 @@ impl Study {
             file: None,
             simulator: None,
             past_objectives: Vec::new(),
+            related: Default::default(),
+            modelled_related: Memo::default(),
+            starts: Vec::new(),
             fits: Fits::default(),
             domain: Memo::default(),
             revision: 0,
-        }
+        };
+        study.relist_starts();
+        study
     }
 
     pub fn apply(&mut self, at: Timestamp, event: Event) -> Folded {
@@ -49,8 +54,20 @@ impl Study {
             Event::Simulated { simulator } => self.simulator = Some(simulator),
             Event::Fitted { fits } => self.fits = fits,
             Event::Noted { .. } => {}
+            Event::Related(table) => {
+                self.related.insert(table.name.clone(), table);
+                self.forget_models();
+            }
+            Event::Unrelated { name } => {
+                self.related.shift_remove(&name);
+                self.forget_models();
+            }
 
-            Event::Opened(opening) => self.open(opening, at)?,
+            Event::Opened(opening) => {
+                let trial = opening.trial;
+                self.open(opening, at)?;
+                self.note_start(trial);
+            }
             Event::Imported(import) => self.import(import, at)?,
             Event::Observed { trial, metrics } => {
                 let known = self.trial_mut(trial)?;
@@ -173,9 +190,14 @@ impl Study {
         Ok(())
     }
 
+    fn forget_models(&mut self) {
+        self.fits = Fits::default();
+        self.modelled_related = Memo::default();
+    }
+
     fn edit(&mut self, patch: Patch) {
         if patch.changes_the_model() {
-            self.fits = Fits::default();
+            self.forget_models();
         }
         if let Some(space) = &patch.space {
             self.move_trials(space, &patch.so_far);
@@ -196,6 +218,7 @@ impl Study {
         }
         let moves_the_edge = patch.moves_the_edge();
         self.spec.apply(patch);
+        self.relist_starts();
         self.revision += 1;
         if moves_the_edge && !self.trials.is_empty() {
             let domain = self.shared_domain().clone();

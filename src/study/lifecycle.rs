@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::{Draft, Event, Opening, Patch, Source, Status, TrialId};
-use crate::engine::{Metrics, Proposal, Proposals};
+use crate::engine::{Metrics, Proposal, Proposals, START};
 use crate::space::{Config, Space, Written, check_name};
 
 pub const MAX_METRICS: usize = 1000;
@@ -87,10 +87,15 @@ impl Draft<'_> {
                         ..
                     }| {
             let trial = self.next_trial_id();
+            let is_a_persons = method == START && self.is_given_whole(&config);
             self.record(Event::Opened(Opening {
                 trial,
                 config: config.written(),
-                source: Source::Engine,
+                source: if is_a_persons {
+                    Source::Person
+                } else {
+                    Source::Engine
+                },
                 reason: Some(method.into()),
                 expected,
                 dispatch,

@@ -12,9 +12,11 @@ mod lifecycle;
 mod memo;
 mod origin;
 mod progress;
+mod related;
 mod setup;
 mod slots;
 mod spec;
+mod start;
 mod steering;
 #[cfg(test)]
 mod tests;
@@ -24,6 +26,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use attempt::{Attempt, AttemptId, Ending, Job, Outcome, Phase};
@@ -36,14 +39,16 @@ pub use lifecycle::{Arrival, MAX_METRICS, check_metrics, recheck_metrics};
 use memo::Memo;
 pub use origin::SIMULATOR_COLUMN;
 pub use progress::{EarlyStopping, Progress};
+pub use related::{MAX_RELATED, MAX_RELATED_ROWS, RelatedRow, RelatedTable};
 pub use setup::{Patch, Shared, Spec};
 pub use slots::{Holder, Live, Presence, Scene, SlotState, SlotView, Undelivered};
 pub use spec::{MAX_BUDGET, check_beta, check_budget};
+use start::Start;
 pub use steering::{Charter, Instruction, Role, Steering, Usage};
 use trial::Standing;
 pub use trial::{Amendment, Opening, Source, Status, Trial, TrialId};
 
-use crate::engine::{Fits, pareto};
+use crate::engine::{Fits, Related, pareto};
 use crate::space::Region;
 
 /// Milliseconds since 1970, UTC.
@@ -76,6 +81,10 @@ pub struct Study {
     pub simulator: Option<String>,
     /// Every metric that has been an objective.
     pub past_objectives: Vec<String>,
+    /// By name.
+    pub related: IndexMap<String, Arc<RelatedTable>>,
+    modelled_related: Memo<Vec<Arc<Related>>>,
+    starts: Vec<Start>,
     fits: Fits,
     domain: Memo<Arc<Domain>>,
     /// Counts the events, other than new trials, that can make a proposal invalid.

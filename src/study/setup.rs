@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{Charter, EarlyStopping};
 use crate::engine::{Acqf, Constraints, Metrics, Objectives, Profile, Strategy};
-use crate::space::{Bounds, Pool, Space, Written};
+use crate::space::{Beliefs, Bounds, Pool, Space, Written};
 
 macro_rules! settings {
     (
@@ -137,6 +137,9 @@ settings! {
         beta: Option<f64>,
         /// The worst value of an objective that still adds hypervolume.
         reference: Metrics,
+        belief: Beliefs,
+        /// Whole or partial configs to run first.
+        start: Vec<Written>,
         /// A person's bounds, which nothing that is dispatched may leave.
         bounds: Bounds,
         /// The agent's bounds, which only guide the engine.

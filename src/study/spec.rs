@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::start::MAX_STARTS;
 use super::{Domain, Patch, Shared, Spec, Trial};
 use crate::engine::{Acqf, Settings};
 use crate::space::listed;
@@ -51,6 +52,7 @@ impl Patch {
             || self.constraints.is_some()
             || self.kernel.is_some()
             || self.strategy.is_some()
+            || self.belief.is_some()
     }
 
     /// Checks its values against the spec that it has made.
@@ -134,7 +136,34 @@ impl Spec {
         let mut spec = self.clone();
         spec.apply(patch.clone());
         patch.check(&spec)?;
+        spec.check_knowledge_since(self)?;
         Ok(spec)
+    }
+
+    /// Only what is new is checked, since neither a belief nor a start may block a change of limits.
+    fn check_knowledge_since(&self, before: &Self) -> Result<()> {
+        for (name, belief) in &self.belief {
+            if before.belief.get(name) != Some(belief) {
+                self.space.check_belief(name, belief).context("`belief`")?;
+            }
+        }
+        if self.start == before.start {
+            return Ok(());
+        }
+        ensure!(
+            self.start.len() <= MAX_STARTS,
+            "`start` may list {MAX_STARTS} points, not {}",
+            self.start.len()
+        );
+        let domain = Domain::new(self)?;
+        for (index, written) in self.start.iter().enumerate() {
+            if !before.start.contains(written) {
+                domain
+                    .completing(written)
+                    .with_context(|| format!("`start[{index}]`"))?;
+            }
+        }
+        Ok(())
     }
 
     /// Sets the patch's values, and unsets whatever they make meaningless.

@@ -54,6 +54,11 @@ const RULES: Flag = optional(
     List("string"),
     "Such as `a + 2*b <= 1` or `not (base == 'KOH' and solvent == 'EtOAc')`",
 );
+const BELIEF: Flag = required(
+    "belief",
+    Object,
+    "Where you would bet two to one that the best lies: `[lower, upper]` for a range or the likely choices, or an object with any of `within`, `better` (`lower`, `higher`) and `scale` (`log`, `linear`)",
+);
 const WHY: Flag = required("reason", Text, "Why");
 const CONFIGS: Flag = required("configs", List("object"), "The settings to ask about");
 const ACQF: Flag = required("acqf", OneOf(Acqf::NAMES), "The acquisition function");
@@ -110,6 +115,15 @@ pub static CATALOGUE: &[Verb] = &[
             },
             BETA,
             RULES,
+            Flag {
+                required: false,
+                ..BELIEF
+            },
+            optional(
+                "start",
+                List("object"),
+                "Settings to run first. The engine fills in what they leave out",
+            ),
             optional("pool", File, "A CSV of the allowed candidates"),
             optional(
                 "seed",
@@ -155,7 +169,7 @@ pub static CATALOGUE: &[Verb] = &[
             required(
                 "config",
                 Object,
-                "A value for every parameter whose `when` holds",
+                "A value for every parameter whose `when` holds. With `dispatch`, the engine fills in any that are left out",
             ),
             Flag {
                 required: false,
@@ -171,7 +185,7 @@ pub static CATALOGUE: &[Verb] = &[
             DISPATCH,
         ],
         example: r#"--config '{"x":1.5}'"#,
-        action: Write(results::submit),
+        action: Action::Submit,
     },
     Verb {
         name: "observe",
@@ -257,6 +271,11 @@ pub static CATALOGUE: &[Verb] = &[
         flags: &[
             required("csv", File, "The table"),
             optional(
+                "related",
+                Text,
+                "Take it as a campaign on a similar problem, under this name. Its rows guide the search, and are no trials",
+            ),
+            optional(
                 "map",
                 Object,
                 "The parameter or metric in each column whose name differs",
@@ -271,6 +290,14 @@ pub static CATALOGUE: &[Verb] = &[
         ],
         example: r#"--csv march.csv --map '{"Yield (%)":"yield_pct"}' --dry-run"#,
         action: Write(import::import),
+    },
+    Verb {
+        name: "drop-related",
+        group: "Correct, import and export",
+        summary: "Stop learning from a related campaign",
+        flags: &[required("related", Text, "Its name")],
+        example: "--related bromide",
+        action: Write(import::drop_related),
     },
     Verb {
         name: "export",
@@ -306,6 +333,14 @@ pub static CATALOGUE: &[Verb] = &[
         )],
         example: r#"--bounds '{"x":[1,3]}'"#,
         action: Write(reconfigure::set_bounds),
+    },
+    Verb {
+        name: "set-belief",
+        group: "Reconfigure",
+        summary: "Say where you expect the best. It limits nothing, and results overrule it. Other parameters keep theirs; `null` lifts one's, and `{}` all",
+        flags: &[BELIEF],
+        example: r#"--belief '{"x":[1,3]}'"#,
+        action: Write(reconfigure::set_belief),
     },
     Verb {
         name: "set-acqf",
@@ -394,7 +429,7 @@ pub static CATALOGUE: &[Verb] = &[
     Verb {
         name: "diagnostics",
         group: "Probe",
-        summary: "How far to trust the model, and which parameters matter",
+        summary: "How far to trust the model, the belief and each related campaign, and which parameters matter",
         flags: &[],
         example: "",
         action: Probe(probes::diagnostics),

@@ -19,7 +19,7 @@ pub fn status(study: &Study, holder: Option<&Holder>, undelivered: &[Undelivered
         json!({"name": study.spec.name, "study_id": study.id, "mode": study.mode}),
         counts,
     );
-    let rest = json!({
+    let mut rest = json!({
         "spent": study.spent(),
         "remaining": study.spec.budget.map(|_| study.budget_left()),
         "best": study.best(None).filter(|_| study.spec.objectives.len() == 1).map(Trial::view),
@@ -29,6 +29,9 @@ pub fn status(study: &Study, holder: Option<&Holder>, undelivered: &[Undelivered
         "simulator": study.simulator,
         "lease": holder.map(|holder| json!({"host": holder.host, "pid": holder.pid, "heartbeat": rfc3339(holder.heartbeat)})),
     });
+    if !study.related.is_empty() {
+        rest["related"] = study.related_view();
+    }
     merged(
         merged(merged(head, study.spec.view()), rest),
         steering::view(study),

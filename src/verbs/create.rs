@@ -39,6 +39,7 @@ impl Spec {
         }
         let optional = [
             ("rules", json!(self.rules)),
+            ("start", json!(self.start)),
             ("pool", json!(self.pool.as_deref().map(Pool::summary))),
             ("shared", json!(self.shared)),
             ("early_stopping", json!(self.early_stopping)),
@@ -58,6 +59,9 @@ impl Spec {
         }
         if !self.focus.is_empty() {
             view["bounds_of_a_person"] = json!(self.bounds);
+        }
+        if !self.belief.is_empty() {
+            view["belief"] = json!(self.belief);
         }
         if !self.reference.is_empty() {
             view["reference"] = json!(self.reference);

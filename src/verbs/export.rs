@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{Reply, Request};
-use crate::study::{SIMULATOR_COLUMN, Study};
+use crate::study::{SIMULATOR_COLUMN, Status, Study, Trial};
 
 /// The prefix of a column with what was reached.
 pub const ACHIEVED: &str = "achieved_";
@@ -36,6 +36,42 @@ fn cell(value: &Value) -> String {
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(" "),
         other => other.to_string(),
     }
+}
+
+/// The mark makes Excel read UTF-8. Text is quoted, so that one which expects semicolons cannot split it.
+fn writer() -> csv::Writer<Vec<u8>> {
+    csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::NonNumeric)
+        .from_writer("\u{FEFF}".as_bytes().to_vec())
+}
+
+/// Only what another study can learn from: the observed and the failed trials, as they really ran.
+pub fn results_table(study: &Study) -> Result<String> {
+    let ended = |trial: &&Trial| matches!(trial.status, Status::Observed | Status::Failed);
+    let trials = || study.trials.iter().filter(ended);
+    let space = &study.spec.space;
+    let mut metrics = study.spec.metrics();
+    metrics.extend(trials().flat_map(|trial| trial.metrics.keys()));
+    metrics.retain(|metric| space.axis(metric).is_err());
+
+    let mut writer = writer();
+    let names = space
+        .names()
+        .chain(metrics.iter().copied())
+        .map(|name| cell(&json!(name)));
+    writer.write_record(names.chain(["trial_status".into(), SIMULATOR_COLUMN.into()]))?;
+    for trial in trials() {
+        let config = trial.config.with(&trial.achieved);
+        let settings = space.names().map(|name| json!(config.get(name)));
+        let values = metrics
+            .iter()
+            .map(|&metric| json!(trial.metrics.get(metric)));
+        let row = settings
+            .chain(values)
+            .chain([json!(trial.status), json!(study.simulator)]);
+        writer.write_record(row.map(|value| cell(&value)))?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
 pub fn export(study: &Study, _: &Request) -> Result<Reply> {
@@ -82,10 +118,7 @@ pub fn export(study: &Study, _: &Request) -> Result<Reply> {
         }
     });
 
-    // The mark makes Excel read UTF-8. Text is quoted, so that one which expects semicolons cannot split it.
-    let mut writer = csv::WriterBuilder::new()
-        .quote_style(csv::QuoteStyle::NonNumeric)
-        .from_writer("\u{FEFF}".as_bytes().to_vec());
+    let mut writer = writer();
     writer.write_record(headers)?;
     for mut view in study.trials.iter().map(|trial| trial.view()) {
         view[SIMULATOR_COLUMN] = json!(study.simulator);

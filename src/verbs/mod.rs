@@ -2,6 +2,7 @@
 //! The command line, its help and the reference page are all derived from [`CATALOGUE`].
 
 mod catalogue;
+mod completion;
 mod control;
 mod corrections;
 mod create;
@@ -22,8 +23,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use catalogue::CATALOGUE;
+pub use completion::Completion;
 pub use control::status;
 pub use create::spec;
+pub use export::results_table;
+pub use import::read_related;
 pub use propose::{Asking, MAX_BATCH};
 pub use reference::reference;
 pub use request::Request;
@@ -79,6 +83,8 @@ pub enum Action {
     Create,
     /// Proposes from a snapshot, then commits.
     Ask,
+    /// The same if the engine has to fill in a config, and otherwise a write.
+    Submit,
     /// Also reads the lease.
     Status,
     /// Reads the log itself.

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Actor, Reply, Request, merged};
 use crate::decode;
-use crate::engine::{Constraints, Objectives};
-use crate::space::{Region, listed, take_so_far};
+use crate::engine::{Constraints, Objectives, Strategy};
+use crate::space::{Belief, Region, listed, take_so_far};
 use crate::study::{Draft, Event, Patch, Status, Study};
 
 fn apply(draft: &mut Draft, request: &Request, patch: Patch) -> Result<Reply> {
@@ -102,6 +102,29 @@ pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
         patch.focus = Some(bounds);
     }
     apply(draft, request, patch)
+}
+
+pub fn set_belief(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    let changes: IndexMap<String, Option<Belief>> = request.need("belief")?;
+    let mut beliefs = draft.spec.belief.clone();
+    if changes.is_empty() {
+        beliefs.clear();
+    }
+    for (name, belief) in changes {
+        draft.spec.space.axis(&name).context("--belief")?;
+        match belief.filter(|belief| !belief.is_empty()) {
+            Some(belief) => beliefs.insert(name, belief),
+            None => beliefs.shift_remove(&name),
+        };
+    }
+    let patch = Patch {
+        belief: Some(beliefs),
+        ..Patch::default()
+    };
+    let strategy = draft.spec.strategy;
+    let unheeded = matches!(strategy, Strategy::Sobol | Strategy::Random)
+        .then(|| format!("the strategy `{strategy}` takes no notice of a belief"));
+    Ok(apply(draft, request, patch)?.warn(unheeded))
 }
 
 pub fn set_space(draft: &mut Draft, request: &Request) -> Result<Reply> {

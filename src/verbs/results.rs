@@ -162,14 +162,18 @@ pub(super) fn note_achieved(draft: &mut Draft, trial: TrialId, achieved: &Partia
     }
 }
 
-pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let written = request.need("config")?;
+pub fn submit(
+    draft: &mut Draft,
+    request: &Request,
+    written: &Written,
+    source: Source,
+) -> Result<Reply> {
     let config = draft
         .domain()
         .ruled
-        .canonical(&written)
+        .canonical(written)
         .context("--config")?;
-    let config = draft.domain().as_listed(config, &written);
+    let config = draft.domain().as_listed(config, written);
     let result = metrics(draft, request, &Metrics::new())?;
     let dispatch = if request.actor == Actor::Person {
         request.is_on("dispatch")?
@@ -206,12 +210,7 @@ pub fn submit(draft: &mut Draft, request: &Request) -> Result<Reply> {
         };
         warnings.push(format!("this trial is past the budget{waits}"));
     }
-    let trial = draft.open(
-        &config,
-        request.actor.source(),
-        request.get("reason")?,
-        dispatch,
-    );
+    let trial = draft.open(&config, source, request.get("reason")?, dispatch);
     note_achieved(draft, trial, &achieved);
     if let Some((metrics, missing)) = result {
         draft.receive(trial, metrics);

@@ -51,7 +51,9 @@ impl Actor {
                 is_common || ON_INSTRUCTION.contains(&verb) || (is_leading && role != Role::Policy)
             }
             Self::Client => {
-                is_common || is_leading || ["create", "observe", "fail"].contains(&verb)
+                is_common
+                    || is_leading
+                    || ["create", "observe", "fail", "set-belief"].contains(&verb)
             }
         }
     }

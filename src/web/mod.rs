@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 
 use crate::report;
 use crate::service::Service;
-use crate::verbs::{self, Action, envelope};
+use crate::verbs::{self, Action, Reply, Verb, envelope};
 use guard::Guard;
 
 const DEFAULT_PORT: u16 = 8765;
@@ -110,21 +110,25 @@ async fn call(
             );
         }
     };
-    let work = move |service: &mut Service| {
-        let flags = if body.is_empty() {
-            json!({})
-        } else {
-            serde_json::from_slice(&body).context("malformed JSON in the body")?
-        };
-        service.call(verb.name, flags)
-    };
-    match studies
-        .with(matches!(verb.action, Action::Probe(_) | Action::Ask), work)
-        .await
-    {
+    match answer(studies, verb, &body).await {
         Err(error) => refusal(StatusCode::BAD_REQUEST, &name, error),
         reply => Json(envelope(&name, reply)).into_response(),
     }
+}
+
+async fn answer(studies: Arc<Studies>, verb: &'static Verb, body: &[u8]) -> Result<Reply> {
+    let flags: Value = if body.is_empty() {
+        json!({})
+    } else {
+        serde_json::from_slice(body).context("malformed JSON in the body")?
+    };
+    let needs_the_engine = match verb.action {
+        Action::Probe(_) | Action::Ask => true,
+        Action::Submit => flags["dispatch"] == true,
+        _ => false,
+    };
+    let work = move |service: &mut Service| service.call(verb.name, flags);
+    studies.with(needs_the_engine, work).await
 }
 
 #[derive(Deserialize)]

@@ -75,6 +75,18 @@ fn a_full_agent_commits_every_trial_with_one_call_each_and_its_costs_are_logged(
 }
 
 #[test]
+fn a_persons_starts_come_before_the_agents_choices() {
+    let model = Model::new("openai", Heard::comply);
+    let lab = model.join(
+        Lab::scripted(5, "parallel = 3", "result"),
+        "role = \"full\"",
+    );
+    lab.edit("seed = 7", "seed = 7\nstart = [{ x = 0.123 }, {}]");
+    lab.run();
+    assert_eq!(sources(&lab), "peaaa");
+}
+
+#[test]
 fn handoff_policy_and_direct_each_decide_their_part() {
     let model = Model::new("openai", Heard::comply);
     let lab = model.join(

@@ -182,6 +182,36 @@ fn the_reaction_guide_works() {
 }
 
 #[test]
+fn the_guide_to_a_second_substrate_works() {
+    let lab = follow("guide-related.md", "second-substrate", |_| {});
+    let output = lab.read("guide.out");
+    let replies: Vec<serde_json::Value> = output
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    let result = |verb: &str| {
+        &replies
+            .iter()
+            .find(|reply| reply["command"] == verb)
+            .unwrap()["result"]
+    };
+    assert!(number(&result("incumbent")["metrics"]["yield_pct"]) > 75.0);
+    let worth = result("diagnostics");
+    assert!(
+        number(&worth["related"]["bromide.labloop"]["correlation"]) > 0.6,
+        "{worth}"
+    );
+    assert!(
+        number(&worth["belief"]["catalyst_mol_pct"]["better"]) > 0.8,
+        "{worth}"
+    );
+    assert!(
+        number(&worth["belief"]["temperature_C"]["within"]) < 0.2,
+        "{worth}"
+    );
+}
+
+#[test]
 fn the_tuning_guide_works() {
     let lab = follow("guide-tuning.md", "early-stopping", |lab| {
         crate::servers::SLURM.admit(lab);

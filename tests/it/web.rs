@@ -149,8 +149,10 @@ fn a_person_runs_a_live_campaign_from_chromium_and_then_reads_its_report() {
     let lab = model.join(Lab::scripted(50, "", script), "opening = 3");
     lab.edit(
         "[objectives]",
-        "ligand = { kind = \"choice\", values = [\"</script><img src=x onerror=alert(1)>\", \"b\"] }\n[objectives]",
+        "ligand = { kind = \"choice\", values = [\"</script><img src=x onerror=alert(1)>\", \"b\"] }\n[belief]\nx = [0, 0.5]\n[objectives]",
     );
+    lab.edit("seed = 7", "seed = 7\nrelated = [\"<img src=x>.csv\"]");
+    lab.write("<img src=x>.csv", "x,y\n0.1,1\n0.9,2\n");
     let run = lab.spawn(
         "run",
         lab.program(BINARY)

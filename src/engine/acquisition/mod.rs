@@ -4,6 +4,7 @@ mod baseline;
 mod caution;
 mod draws;
 mod expected;
+mod factor;
 #[cfg(test)]
 mod tests;
 mod utility;
@@ -15,9 +16,10 @@ use super::warp::Warp;
 use super::{Acqf, Surrogate, Task};
 use crate::space::Point;
 pub use baseline::contenders;
-use caution::Caution;
+pub use caution::caution;
 use draws::Draws;
 use expected::Expected;
+pub use factor::Factor;
 use utility::Utility;
 
 pub struct Acquisition<'a> {
@@ -39,7 +41,7 @@ impl<'a> Acquisition<'a> {
         let draws = Draws::new(task, surrogate, acqf.is_noisy(), count);
         let mut factors: Vec<Box<dyn Score>> = Vec::new();
         if let Some(failures) = &surrogate.failures {
-            factors.push(Box::new(Caution::new(failures)?));
+            factors.push(Box::new(caution(failures)?));
         }
         Ok(Self {
             acqf,

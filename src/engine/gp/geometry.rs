@@ -1,54 +1,36 @@
 //! The features in which a kernel sees points, and the squared distances between them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use multiversion::multiversion;
 
+use super::Bend;
 use crate::engine::linalg::{Matrix, column, column_mut};
+use crate::engine::search::Score;
 use crate::engine::simd::update;
 use crate::engine::similarity;
 use crate::space::{Column, Encoding, Point, Space};
 
-#[derive(Debug)]
+/// A feature that is any function of the whole point.
+pub type Derived = Arc<dyn Score + Send>;
+
 pub struct Geometry {
     encoding: Encoding,
+    /// Those of the leading features, which have a distance.
     columns: Vec<Measure>,
+    /// They follow the encoding's features.
+    derived: Vec<Derived>,
+    encoded: usize,
 }
 
 /// How far apart two values of a column are.
-#[derive(Debug)]
 enum Measure {
     /// By their difference, once bent.
     Ordered(Bend),
     Label,
     /// By this table of squared distances, whose last row and column stand for no level.
     Described(Matrix),
-}
-
-/// Stretches the low end of the unit interval, as a log scale does.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Bend(f64);
-
-impl Bend {
-    /// The log scale of a range whose ends differ by this factor.
-    pub fn towards_log(ratio: f64) -> Self {
-        Self(ratio - 1.0)
-    }
-    /// The value and the slope. An earlier result may lie below zero, where it goes on as a line.
-    fn at(self, unit: f64) -> (f64, f64) {
-        let Self(strength) = self;
-        if strength == 0.0 {
-            return (unit, 1.0);
-        }
-
-        let whole = strength.ln_1p();
-        let slope = strength / (whole * (1.0 + strength * unit.max(0.0)));
-        if unit < 0.0 {
-            (slope * unit, slope)
-        } else {
-            ((strength * unit).ln_1p() / whole, slope)
-        }
-    }
 }
 
 impl Geometry {
@@ -60,13 +42,33 @@ impl Geometry {
             Column::Label => Measure::Label,
             Column::Described(rows) => Measure::Described(similarity::distances(rows)),
         };
+        let columns: Vec<Measure> = encoding.columns().iter().enumerate().map(measure).collect();
         Self {
-            columns: encoding.columns().iter().enumerate().map(measure).collect(),
+            encoded: columns.len(),
+            columns,
             encoding,
+            derived: Vec::new(),
         }
     }
 
-    /// How many features a point has. The first are those of the axes, in order.
+    /// Adds a feature that only terms which name it see, and gives its place.
+    pub fn add_guide(&mut self, guide: Derived) -> usize {
+        self.derived.push(guide);
+        self.feature_count() - 1
+    }
+
+    /// The same for an ordered feature with a distance. These come before any guide.
+    pub fn add_column(&mut self, column: Derived) -> usize {
+        assert_eq!(self.width(), self.feature_count());
+        self.columns.push(Measure::Ordered(Bend::default()));
+        self.add_guide(column)
+    }
+
+    pub fn feature_count(&self) -> usize {
+        self.encoded + self.derived.len()
+    }
+
+    /// How many features have a distance. The first are those of the axes, in order.
     pub fn width(&self) -> usize {
         self.columns.len()
     }
@@ -81,7 +83,7 @@ impl Geometry {
             .collect()
     }
 
-    pub fn features(&self, point: &[f64]) -> Point {
+    fn encode(&self, point: &[f64]) -> Point {
         let mut features = self.encoding.features(point);
         for (feature, measure) in features.iter_mut().zip(&self.columns) {
             if let Measure::Ordered(bend) = measure {
@@ -91,9 +93,14 @@ impl Geometry {
         features
     }
 
-    pub fn all_features<'a>(&self, points: impl IntoIterator<Item = &'a Point>) -> Vec<Point> {
-        let points = points.into_iter();
-        points.map(|point| self.features(point)).collect()
+    pub fn features(&self, points: &[Point]) -> Vec<Point> {
+        let mut all: Vec<Point> = points.iter().map(|point| self.encode(point)).collect();
+        for derived in &self.derived {
+            for (features, value) in all.iter_mut().zip(derived.values(points)) {
+                features.push(value);
+            }
+        }
+        all
     }
 
     /// Adds to a gradient by the point, given one by its features.
@@ -102,6 +109,10 @@ impl Geometry {
             if let Measure::Ordered(bend) = self.columns[axis] {
                 *total += by_features[axis] * bend.at(point[axis]).1;
             }
+        }
+        for (derived, by_value) in self.derived.iter().zip(&by_features[self.encoded..]) {
+            let (_, slopes) = derived.gradient(point);
+            update(gradient, &slopes, |total, slope| total + by_value * slope);
         }
     }
 }

@@ -182,7 +182,7 @@ impl Kernel {
         gradient: &mut [f64],
     ) {
         let geometry = &self.shape.geometry;
-        let features = geometry.features(point);
+        let features = geometry.features(&[point.to_vec()]).remove(0);
         let pull = Pull {
             pairs: Pairs::new(geometry, inputs, [(0, &features)]),
             point: &features,

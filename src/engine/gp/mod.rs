@@ -12,6 +12,7 @@
 //! | u | m | a candidate's whitened posterior covariance with them |
 //! | Z | m × s | standard normal draws; draw z moves the mean by uᵀ z |
 
+mod bend;
 mod fantasy;
 mod geometry;
 mod kernel;
@@ -25,9 +26,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+pub use bend::Bend;
 pub use fantasy::{Fantasy, Moments, Slopes};
+pub use geometry::Geometry;
 use geometry::Pairs;
-pub use geometry::{Bend, Geometry};
 pub use kernel::{Kernel, NOISE, Shape};
 pub use likelihood::Likelihood;
 pub use prior::{LogNormal, Named};
@@ -49,9 +51,9 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn new<'a>(geometry: &Geometry, points: impl IntoIterator<Item = &'a Point>) -> Arc<Self> {
-        let points = geometry.all_features(points);
+        let points = geometry.features(&Vec::from_iter(points.into_iter().cloned()));
         Arc::new(Self {
-            matrix: rows(&points, geometry.width()),
+            matrix: rows(&points, geometry.feature_count()),
             points,
         })
     }
@@ -118,7 +120,7 @@ impl Gp {
     }
 
     fn features(&self, points: &[Point]) -> Vec<Point> {
-        self.kernel.shape.geometry.all_features(points)
+        self.kernel.shape.geometry.features(points)
     }
 
     /// k(X, features)
@@ -129,6 +131,44 @@ impl Gp {
     pub fn means(&self, points: &[Point]) -> Vec<f64> {
         let features = self.features(points);
         self.means_from(&features, &self.covariance(&features))
+    }
+
+    /// The gradient of the posterior mean.
+    pub fn slopes(&self, point: &[f64]) -> Vec<f64> {
+        let mut gradient = vec![0.0; point.len()];
+        let by_prior = (&self.alpha[..], 0.0, 1.0);
+        self.kernel
+            .pull_back(&self.inputs.matrix, point, by_prior, &mut gradient);
+        gradient
+    }
+
+    /// The posterior mean and variance of the function at the first point less that at the second.
+    pub fn contrast(&self, points: &[Point; 2]) -> (f64, f64) {
+        let features = self.features(points);
+        let covariance = self.covariance(&features);
+        let means = self.means_from(&features, &covariance);
+        let prior = self
+            .kernel
+            .between(&rows(&features, features[0].len()), &features);
+        let gap = Matrix::from_fn(self.alpha.len(), 1, |row, _| {
+            covariance[(row, 0)] - covariance[(row, 1)]
+        });
+        let variance = prior.trace() - 2.0 * prior[(1, 0)] - self.factor.solve(gap).norm_squared();
+        (means[0] - means[1], variance.max(MIN_VARIANCE))
+    }
+
+    /// One feature of each target's point.
+    pub fn feature(&self, feature: usize) -> &[f64] {
+        column(&self.inputs.matrix, feature)
+    }
+
+    /// The posterior mean of one of the weights of a [`terms::Guided`].
+    pub fn weight(&self, weight: &terms::Weight) -> f64 {
+        let values = self.feature(weight.feature).iter().zip(&self.alpha);
+        let pull: f64 = values
+            .map(|(value, alpha)| (value - weight.centre) * alpha)
+            .sum();
+        weight.mean + weight.variance * pull
     }
 
     /// Only the first n rows of `covariance` count.

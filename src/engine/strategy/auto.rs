@@ -30,6 +30,7 @@ fn boldness(task: &Task) -> f64 {
     let tuning = &task.settings.tuning;
     let progress = progress(task);
     let mut log = (1.0 - progress) * tuning.early_boldness + progress * tuning.late_boldness;
+
     // Only a budget says that nothing comes after.
     if task.budget.is_some() {
         log += tuning.closing_boldness * (1.0 - (1.0 - progress) / CLOSING).max(0.0);

@@ -2,6 +2,7 @@
 //! finds the top of a broad trend quickly, and wastes experiments around a narrow peak. So the
 //! results so far decide what an end costs, and it may as well earn a little.
 
+use crate::engine::knowledge::Claim;
 use crate::engine::metric::MetricModel;
 use crate::engine::search::Score;
 use crate::engine::warp::span;
@@ -42,7 +43,11 @@ impl Edges {
         let objectives = &surrogate.models[..task.objectives.len()];
         let share = (MOST_CHARGED / smooth.len() as f64).min(1.0);
         let kept = 1.0 - task.settings.tuning.edge_fade * progress;
-        let cost = full_cost(task, objectives, best, &smooth) * share * kept;
+        let mut cost = full_cost(task, objectives, best, &smooth) * share * kept;
+        // A belief says where the best lies, which this cost can only guess.
+        if !Claim::all(task).is_empty() {
+            cost *= task.settings.tuning.belief_edges.exp();
+        }
 
         let mut costs = vec![[0.0; 2]; task.space.dimensions()];
         for axis in smooth {

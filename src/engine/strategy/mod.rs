@@ -3,6 +3,7 @@
 mod auto;
 mod design;
 mod edges;
+mod opening;
 mod turbo;
 
 use std::borrow::Cow;
@@ -10,6 +11,7 @@ use std::borrow::Cow;
 use anyhow::Result;
 
 use super::acquisition::Acquisition;
+use super::knowledge::{Precedent, Pull};
 use super::random::{Generator, generator};
 use super::search::{Score, Search, Sum, Taken};
 use super::warp::span;
@@ -20,6 +22,9 @@ use crate::space::{Config, Point, Region};
 const FEWEST_RESULTS: usize = 3;
 /// How many steps `local` draws, of which it takes the first that is new.
 const LOCAL_STEPS: usize = 32;
+
+/// The method of a point that a task's `start` asked for.
+pub const START: &str = "start";
 
 /// The first objective, and the range outside which a result would surprise the model.
 pub type Expectation = (String, f64, f64);
@@ -56,14 +61,23 @@ struct Steering {
 
 impl Steering {
     fn new(task: &Task, surrogate: &Surrogate, best: Option<&Point>) -> Self {
-        // An acquisition that was asked for by name is maximized as it is.
-        if task.settings.strategy == Strategy::Auto && task.settings.acqf.is_none() {
-            return auto::steering(task, surrogate, best);
-        }
-        Self {
+        let mut steering = Self {
             boldness: 1.0,
             factors: Vec::new(),
+        };
+        // An acquisition that was asked for by name is maximized as it is.
+        if task.settings.acqf.is_some() {
+            return steering;
         }
+        if task.settings.strategy == Strategy::Auto {
+            steering = auto::steering(task, surrogate, best);
+        }
+        if let Some(best) = best {
+            steering
+                .factors
+                .push(Box::new(Pull::new(task, surrogate, best)));
+        }
+        steering
     }
 }
 
@@ -109,6 +123,7 @@ pub fn propose(mut task: Task, region: &Region, count: usize, fitter: Fitter) ->
         taken,
         fitter,
         surrogate: None,
+        fits: None,
     };
     let mut region = Cow::Borrowed(region);
     let mut points: Vec<Proposal> = Vec::new();
@@ -122,10 +137,9 @@ pub fn propose(mut task: Task, region: &Region, count: usize, fitter: Fitter) ->
         }
         points.push(proposal);
     }
-    let fits = proposer.surrogate.map(|surrogate| surrogate.fits);
     Ok(Proposals {
         points,
-        fits: fits.filter(|fits| *fits != proposer.task.fits),
+        fits: proposer.fits.filter(|fits| *fits != proposer.task.fits),
     })
 }
 
@@ -135,26 +149,87 @@ struct Proposer<'a> {
     fitter: Fitter<'a>,
     /// Built for the first point that needs it.
     surrogate: Option<Surrogate>,
+    /// Those of the last models that were built.
+    fits: Option<Fits>,
+}
+
+/// A point, before it is decoded.
+struct Choice {
+    point: Point,
+    method: &'static str,
+    value: Option<f64>,
 }
 
 impl Proposer<'_> {
     /// `None` if the region is exhausted.
     fn next(&mut self, region: &Region) -> Result<Option<Proposal>> {
-        let rng = &mut generator(self.task.seed, self.task.ordinal);
-        let (method, found) = match self.draw(region, rng) {
-            Some((method, point)) => (method, point.map(|point| (point, None))),
-            None => {
-                let found = self.search(region, rng)?;
-                let acqf = self.task.settings.acqf(&self.task.objectives);
-                (
-                    acqf.name(),
-                    found.map(|(point, value)| (point, Some(value))),
+        let proposal = match self.complete_a_start(region)? {
+            Some(proposal) => Some(proposal),
+            None => self.choose(region)?.map(|choice| self.take(choice, region)),
+        };
+        Ok(proposal)
+    }
+
+    /// The first of the task's starts that has an untried point in the region.
+    fn complete_a_start(&mut self, region: &Region) -> Result<Option<Proposal>> {
+        for index in 0..self.task.start.len() {
+            let Ok(narrowed) = region.completing(&self.task.start[index]) else {
+                continue;
+            };
+            self.task.confine(&narrowed);
+            let choice = self.choose(&narrowed)?;
+            let proposal = choice.map(|choice| {
+                self.take(
+                    Choice {
+                        method: START,
+                        value: None,
+                        ..choice
+                    },
+                    &narrowed,
                 )
+            });
+            self.task.confine(region);
+            if proposal.is_some() {
+                self.task.start.remove(index);
+                return Ok(proposal);
             }
+        }
+        Ok(None)
+    }
+
+    fn choose(&mut self, region: &Region) -> Result<Option<Choice>> {
+        let rng = &mut generator(self.task.seed, self.task.ordinal);
+        let drawn = if follows_precedents(&self.task) {
+            Some(("related", self.open(region, rng)?))
+        } else {
+            self.draw(region, rng)
         };
-        let Some((point, value)) = found else {
-            return Ok(None);
-        };
+        if let Some((method, point)) = drawn {
+            return Ok(point.map(|point| Choice {
+                point,
+                method,
+                value: None,
+            }));
+        }
+        let method = self.task.settings.acqf(&self.task.objectives).name();
+        let found = self.search(region, rng)?;
+        Ok(found.map(|(point, value)| Choice {
+            point,
+            method,
+            value: Some(value),
+        }))
+    }
+
+    /// Makes a point pending.
+    fn take(
+        &mut self,
+        Choice {
+            point,
+            method,
+            value,
+        }: Choice,
+        region: &Region,
+    ) -> Proposal {
         let expected = self
             .surrogate
             .as_ref()
@@ -167,12 +242,27 @@ impl Proposer<'_> {
             .push(Evidence::new(config.clone(), point, Fate::Pending));
         self.task.ordinal += 1;
         self.task.spent += 1;
-        Ok(Some(Proposal {
+        Proposal {
             config,
             method,
             value,
             expected,
-        }))
+        }
+    }
+
+    fn open(&mut self, region: &Region, rng: &mut Generator) -> Result<Option<Point>> {
+        let without_results = Task {
+            evidence: Vec::new(),
+            ..self.task.clone()
+        };
+        let fits = self.fits.insert((self.fitter)(&without_results)?);
+        let precedents = Precedent::all(&self.task, fits)?;
+        opening::point(
+            &self.task,
+            &precedents,
+            &Search::new(region, &self.taken),
+            rng,
+        )
     }
 
     /// The way in which a point is drawn without a model, and that point, unless it is the model's turn.
@@ -180,6 +270,10 @@ impl Proposer<'_> {
         let task = &self.task;
         let search = || Search::new(region, &self.taken);
         let sobol = |rng| Some(("sobol", search().first(design::sobol(task, region), rng)));
+        let spread = |rng| {
+            let design = design::believing(task, region, design::sobol(task, region));
+            Some(("sobol", search().first(design, rng)))
+        };
         if task.settings.acqf == Some(Acqf::Sobol) {
             return sobol(rng);
         }
@@ -188,7 +282,7 @@ impl Proposer<'_> {
             Strategy::Sobol => sobol(rng),
             Strategy::Local => {
                 let Some(best) = task.best() else {
-                    return sobol(rng);
+                    return spread(rng);
                 };
                 let search = search();
                 let steps: Vec<Point> = (0..LOCAL_STEPS)
@@ -196,12 +290,11 @@ impl Proposer<'_> {
                     .collect();
                 Some(("local", search.first_of(steps, rng)))
             }
-            Strategy::Auto if !is_ready(task, design::short_size(task)) => {
-                Some(("sobol", search().first(design::short(task, region), rng)))
+            Strategy::Auto if !is_ready(task) => {
+                let design = design::believing(task, region, design::short(task, region));
+                Some(("sobol", search().first(design, rng)))
             }
-            Strategy::Gp | Strategy::Turbo if !is_ready(task, design::usual_size(task)) => {
-                sobol(rng)
-            }
+            Strategy::Gp | Strategy::Turbo if !is_ready(task) => spread(rng),
             Strategy::Turbo if turbo::is_restarting(task) => sobol(rng),
             Strategy::Auto | Strategy::Gp | Strategy::Turbo => None,
         }
@@ -211,7 +304,11 @@ impl Proposer<'_> {
         let task = &self.task;
         let surrogate = match &self.surrogate {
             Some(surrogate) => surrogate,
-            None => self.surrogate.insert(Surrogate::new(task, self.fitter)?),
+            None => {
+                let surrogate = Surrogate::new(task, self.fitter)?;
+                self.fits = Some(surrogate.fits.clone());
+                self.surrogate.insert(surrogate)
+            }
         };
         let plan = match task.settings.strategy {
             Strategy::Turbo => turbo::plan(task, region, surrogate),
@@ -225,8 +322,27 @@ impl Proposer<'_> {
     }
 }
 
+/// Whether related campaigns choose the next point. If their first points teach nothing, they have had their chance.
+fn follows_precedents(task: &Task) -> bool {
+    let is_opening = match task.settings.strategy {
+        Strategy::Auto | Strategy::Gp | Strategy::Turbo => !is_ready(task),
+        Strategy::Local => task.best().is_none(),
+        Strategy::Sobol | Strategy::Random => false,
+    };
+    let closed = task.evidence.iter().filter(|row| row.fate != Fate::Pending);
+    !task.related.is_empty()
+        && task.settings.acqf != Some(Acqf::Sobol)
+        && is_opening
+        && (closed.count() as u64) < design::SHORT_START
+}
+
 /// Whether the initial design is over, and the results differ enough to learn from.
-fn is_ready(task: &Task, design: usize) -> bool {
+fn is_ready(task: &Task) -> bool {
+    let design = match task.settings.strategy {
+        _ if !task.related.is_empty() => task.settings.tuning.related_points.round() as usize,
+        Strategy::Auto => design::short_size(task),
+        _ => design::usual_size(task),
+    };
     let varies = |(metric, _): &(&str, f64)| {
         let readings: Vec<f64> = task
             .evidence
@@ -237,6 +353,6 @@ fn is_ready(task: &Task, design: usize) -> bool {
         low < high
     };
     task.evidence.len() >= design
-        && task.results() >= FEWEST_RESULTS
+        && task.results() >= FEWEST_RESULTS.min(design)
         && task.modelled().iter().any(varies)
 }

@@ -73,7 +73,18 @@ function timeline(trials, now) {
   });
 }
 
-function modelCharts({ metric, cv_r2, importance, held_out, slices, surface }, space) {
+function knowledge(belief = {}, related = {}) {
+  const PARTS = { within: "place", better: "direction", scale: "scale" };
+  const support = (parts) => Object.entries(parts).map(([part, share]) => `${PARTS[part]} ${Math.round(100 * share)}%`).join(", ");
+  const likeness = ({ results, correlation, weight }) => `correlation ${correlation?.toFixed(2) ?? "not known yet"}, weight ${weight.toFixed(2)}, from ${results} results`;
+  const list = (title, entries, describe) => {
+    const described = Object.entries(entries).map(([name, entry]) => [name, describe(entry)]);
+    return described.length > 0 && [h("h3", {}, title), pairs(Object.fromEntries(described))];
+  };
+  return [list("How far the results bear out the belief", belief, support), list("How alike each related campaign has proved", related, likeness)];
+}
+
+function modelCharts({ metric, cv_r2, importance, held_out, slices, surface, belief, related }, space) {
   const scale = (name) => (space[name].kind === "choice" ? { label: name, type: "band", tickFormat: shortened } : axis(name, { type: space[name].log_scale ? "log" : "linear", nice: false, ticks: space[name].log_scale ? 3 : 5, tickFormat: space[name].log_scale ? "~g" : undefined }));
   const [ranked, extent] = [Object.entries(importance).sort((a, b) => b[1] - a[1]).slice(0, 12), d3.extent(held_out.flat())];
   const fit = chart(`Predicted against measured, each left out in turn${cv_r2 == null ? "" : ` (R² ${cv_r2.toFixed(2)})`}`, {
@@ -107,6 +118,7 @@ function modelCharts({ metric, cv_r2, importance, held_out, slices, surface }, s
   };
   return [
     h("div", { class: "charts" }, fit, shares),
+    knowledge(belief, related),
     h("h3", {}, "Along each parameter, with the others at the best trial (95% band)"),
     h("div", { class: "charts small" }, slices.map(slice)),
     surface && h("div", { class: "charts" }, map("mean", "Predicted, over two parameters", "viridis"), map("sd", "Its uncertainty (standard deviation)", "purples")),

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
+use super::notes::{Note, Notes};
 use super::state::State;
 use crate::space::{check_name, listed};
 use crate::study::{SIMULATOR_COLUMN, Spec};
-use crate::tables::{Table, names::plain};
+use crate::tables::{Row, Table, names::plain};
 use crate::verbs::export::{ACHIEVED, OPENED_AT};
 
 /// `export` writes the second where a parameter or a metric has taken the first.
@@ -60,6 +61,14 @@ impl Headers {
     }
 }
 
+/// Whose results a table holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Own,
+    /// A related campaign's, which need not have every parameter.
+    Related,
+}
+
 pub struct Columns {
     /// These two are by axis.
     pub settings: Vec<Option<usize>>,
@@ -77,7 +86,7 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn find(spec: &Spec, headers: &Headers, table: &Table) -> Result<Self> {
+    pub fn find(spec: &Spec, headers: &Headers, table: &Table, origin: Origin) -> Result<Self> {
         let space = &spec.space;
         let mut wanted: IndexSet<&str> = headers.all().into_iter().collect();
         let reached: Vec<String> = space
@@ -97,9 +106,8 @@ impl Columns {
             let is_setting = place < space.dimensions();
             let Some(column) = found[place] else {
                 // A table of one branch has no use for the other branches' parameters.
-                let is_needed =
-                    headers.mapped.contains(name) || (is_setting && !space.is_conditional(place));
-                if is_needed {
+                let is_needed = origin == Origin::Own && is_setting && !space.is_conditional(place);
+                if is_needed || headers.mapped.contains(name) {
                     return Err(table.lacks(header))
                         .context("use --map to say which column has it");
                 }
@@ -164,6 +172,19 @@ impl Columns {
                 .map(|column| table.header[column].clone())
                 .collect(),
         })
+    }
+
+    /// A row's state, and the word for it.
+    pub fn state<'r>(&self, row: &'r Row, notes: &mut Notes) -> (State, &'r str) {
+        let words = self.states.iter().map(|&column| row.cell(column));
+        let known = words
+            .clone()
+            .filter_map(|word| Some((State::read(word)?, word)))
+            .max();
+        if known.is_none() && words.into_iter().any(|word| !word.is_empty()) {
+            notes.add(Note::UnknownState, row.number);
+        }
+        known.unwrap_or((State::Finished, ""))
     }
 
     /// The columns of numbers that are not settings.

@@ -1,7 +1,9 @@
 //! `import`: results from a spreadsheet, all or nothing.
 
 mod columns;
+mod faults;
 mod notes;
+mod related;
 mod rows;
 mod state;
 mod twins;
@@ -17,10 +19,11 @@ use super::results::note_achieved;
 use super::{Reply, Request};
 use crate::engine::Metrics;
 use crate::space::{RowSettings, write};
-use crate::study::{Arrival, Draft, Event, Import, Status, Study, TrialId};
+use crate::study::{Arrival, Draft, Event, Import, Spec, Status, Study, TrialId};
 use crate::tables::Table;
-use columns::{Columns, Headers};
+use columns::{Columns, Headers, Origin};
 use notes::{Note, Notes};
+pub use related::{drop_related, read_related};
 use rows::{Report, Rows};
 use twins::Twins;
 
@@ -41,6 +44,9 @@ struct Summary {
 }
 
 pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
+    if request.has("related") {
+        return related::import(draft, request).context("nothing was imported");
+    }
     let mut notes = Notes::default();
     let (columns, rows) = read(draft, request, &mut notes).context("nothing was imported")?;
     let dry_run = request.is_on("dry_run")?;
@@ -61,7 +67,19 @@ pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
 }
 
 fn read(study: &Study, request: &Request, notes: &mut Notes) -> Result<(Columns, Rows)> {
-    let headers = Headers::new(&study.spec, request.get("map")?.unwrap_or_default())?;
+    let (table, columns) = prepare(&study.spec, request, Origin::Own, notes)?;
+    let rows = rows::read(study, &table, &columns, notes)?;
+    Ok((columns, rows))
+}
+
+/// The request's table, with only the rows that may be results, and its columns.
+fn prepare(
+    spec: &Spec,
+    request: &Request,
+    origin: Origin,
+    notes: &mut Notes,
+) -> Result<(Table, Columns)> {
+    let headers = Headers::new(spec, request.get("map")?.unwrap_or_default())?;
     let mut table = Table::parse(&request.need::<String>("csv")?, &headers.all())?;
     let skipped: HashSet<u64> = request.get("skip")?.unwrap_or_default();
     table.rows.retain(|row| !skipped.contains(&row.number));
@@ -69,17 +87,15 @@ fn read(study: &Study, request: &Request, notes: &mut Notes) -> Result<(Columns,
         notes.add(Note::AboveHeader, row);
     }
 
-    let columns = Columns::find(&study.spec, &headers, &table)?;
+    let columns = Columns::find(spec, &headers, &table, origin)?;
     let decimal = request.get("decimal")?;
-    for row in study
-        .spec
+    for row in spec
         .space
         .prepare(&mut table, &columns.settings, &columns.measured(), decimal)
     {
         notes.add(Note::Units, row);
     }
-    let rows = rows::read(study, &table, &columns, notes)?;
-    Ok((columns, rows))
+    Ok((table, columns))
 }
 
 fn take_in(

@@ -12,6 +12,7 @@ pub enum Note {
     /// With the state as the table spells it.
     Unfinished(String),
     FailedWithoutSettings,
+    Unplaced,
     UnknownState,
     OtherSettings,
     Rounded,
@@ -29,6 +30,7 @@ impl Note {
             Self::NoResult => "have no result, and were left out".into(),
             Self::Unfinished(state) => format!("are marked {state}, so they are no finished result, and were left out"),
             Self::FailedWithoutSettings => "failed before they had all their settings, and were left out".into(),
+                        Self::Unplaced => "lack a setting or have one that its scale has no place for, and are not used".into(),
             Self::UnknownState => "have a status that is not known here, and were taken as finished".into(),
             Self::OtherSettings => "have the id of an open trial but other settings, so that trial stays open".into(),
             Self::Rounded => "were read as the level, step, end of a range or mixture that rounds to them".into(),

@@ -3,9 +3,10 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 
 use super::columns::Columns;
+use super::faults::Faults;
 use super::notes::{Note, Notes};
 use super::state::State;
 use crate::engine::Metrics;
@@ -13,8 +14,6 @@ use crate::engine::Metrics;
 use crate::space::{Parameter, Partial, RowSettings, SettingColumns};
 use crate::study::{Study, Trial, TrialId, rfc3339};
 use crate::tables::{Numbers, Numeral, Row, Table, is_missing};
-
-const SHOWN_FAULTS: usize = 10;
 
 /// What a row says of its experiment.
 pub struct Report {
@@ -39,7 +38,7 @@ struct Reader<'a> {
     achieved: SettingColumns<'a>,
     metrics: Vec<(&'a String, Numbers<'a>)>,
     notes: &'a mut Notes,
-    faults: Vec<anyhow::Error>,
+    faults: Faults,
     rows: Rows,
     /// A second row with a trial's id is a replicate of it.
     named: HashSet<TrialId>,
@@ -65,34 +64,21 @@ pub fn read(study: &Study, table: &Table, columns: &Columns, notes: &mut Notes) 
             .map(|(name, column)| (name, table.numbers(*column)))
             .collect(),
         notes,
-        faults: Vec::new(),
+        faults: Faults::default(),
         rows: Rows::default(),
         named: HashSet::new(),
     };
-    let mut count = 0;
     for row in &table.rows {
-        let shown = reader.faults.len();
         reader.take(row);
-        count += reader.faults.len() - shown;
-        reader.faults.truncate(SHOWN_FAULTS);
     }
-    let shown: Vec<String> = reader
-        .faults
-        .iter()
-        .map(|fault| format!("{fault:#}"))
-        .collect();
-    ensure!(
-        count == 0,
-        "{count} cell(s) cannot be read (--skip leaves rows out): {}",
-        shown.join(". ")
-    );
+    reader.faults.check()?;
     Ok(reader.rows)
 }
 
 impl<'a> Reader<'a> {
     fn take(&mut self, row: &Row) {
         let own = self.own_trial(row);
-        let (state, word) = self.state(row);
+        let (state, word) = self.columns.state(row, self.notes);
         // An export's own status is no news, whatever has been typed in beside it since.
         let is_as_exported =
             own.is_some_and(|trial| state == State::Open || word == trial.status.name());
@@ -168,19 +154,6 @@ impl<'a> Reader<'a> {
         opened_at.ends_with('Z') && opened_at.len() == own.len() && opened_at != own
     }
 
-    /// The row's state, and the word for it.
-    fn state<'r>(&mut self, row: &'r Row) -> (State, &'r str) {
-        let words = self.columns.states.iter().map(|&column| row.cell(column));
-        let known = words
-            .clone()
-            .filter_map(|word| Some((State::read(word)?, word)))
-            .max();
-        if known.is_none() && words.into_iter().any(|word| !word.is_empty()) {
-            self.notes.add(Note::UnknownState, row.number);
-        }
-        known.unwrap_or((State::Finished, ""))
-    }
-
     fn read_settings(&mut self, row: &Row, has_failed: bool) -> Option<RowSettings> {
         let has_gaps = || {
             self.columns
@@ -200,7 +173,7 @@ impl<'a> Reader<'a> {
             Err(_) if has_failed && has_gaps() => {
                 self.notes.add(Note::FailedWithoutSettings, row.number)
             }
-            Err(faults) => self.faults.extend(faults),
+            Err(faults) => faults.into_iter().for_each(|fault| self.faults.push(fault)),
         }
         None
     }

@@ -2,6 +2,7 @@
 //! and gradients. A term's `sizes` are its hyperparameters, in the order of its priors.
 
 mod common;
+mod guided;
 mod level;
 mod stationary;
 mod trend;
@@ -9,6 +10,7 @@ mod trend;
 use multiversion::multiversion;
 
 pub use common::Common;
+pub use guided::{Guided, Weight};
 pub use level::Level;
 pub use stationary::{LENGTHSCALES, Stationary};
 pub use trend::{Form, Trend};
