@@ -1,6 +1,6 @@
-"""Prints the speed-up of `auto` over rivals on the development set: python compare.py SEEDS [RIVAL]…
+"""Prints the speed-up of `auto` over rivals on the development set: python compare.py SEEDS RIVAL…
 
-A rival is a strategy, an ingredient to leave out, or constants as JSON. Without any, it is `gp` and each ingredient.
+A rival is a strategy, or constants as JSON.
 """
 
 import json
@@ -14,22 +14,10 @@ from measure import SHARES, area, speedup
 from play import Game, play
 from sets import development
 
-# A log variance, and a handicap, that switch a thing off.
-OFF = -14.0
-NEVER = 1e3
-WITHOUT = {
-    "start": {"start_points": 7, "start_width": 1, "start_push": 0},
-    "trend": {"slopes": OFF, "curvatures": OFF, "bowl": 0, "bowl_variance": OFF},
-    "amounts": {"start_lean": 0, "lean": 0, "lean_variance": OFF, "bend": 0},
-    "warps": {f"{warp}_handicap": NEVER for warp in ("soft_tail", "hard_tail", "plateau", "sigmoid")},
-    "boldness": {"early_boldness": 0, "late_boldness": 0, "closing_boldness": 0},
-    "edges": {"edge_cost": 0, "edge_by_decline": 0, "edge_by_crowding": 0, "edge_by_middle": 0},
-}
-
 
 def curves(rival: str, seeds: int) -> list[Array]:
     """The mean log regrets of each case."""
-    tuning: Any = json.loads(rival) if rival.startswith("{") else WITHOUT.get(rival, {})
+    tuning: Any = json.loads(rival) if rival.startswith("{") else {}
     strategy = "auto" if tuning else rival
     count = len(development())
     played = play([Game(game // seeds, game, tuning, strategy) for game in range(count * seeds)])
@@ -40,7 +28,7 @@ def main() -> None:
     seeds = int(sys.argv[1])
     groups = {group: [at for at, case in enumerate(development()) if case.group == group] for group in SHARES}
     own = curves("auto", seeds)
-    for rival in sys.argv[2:] or ["gp", *WITHOUT]:
+    for rival in sys.argv[2:]:
         other = curves(rival, seeds)
         log_gain, variance, cells = 0.0, 0.0, []
         for group, cases in groups.items():
