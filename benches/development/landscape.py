@@ -49,7 +49,12 @@ class Landscape:
         return np.column_stack([column(spec, unit) for spec, unit in zip(self.space.values(), units.T, strict=True)])
 
     def landmarks(self) -> tuple[float, float]:
-        """The least loss that a random search with shrinking steps finds, and the span."""
+        """The least loss, and the span."""
+        _, least, poor = self.search()
+        return least, poor - least
+
+    def search(self) -> tuple[Array, float, float]:
+        """The best point that a random search with shrinking steps finds, its loss, and a poor loss."""
         rng = np.random.default_rng(0)
         units = rng.random((1000, len(self.space)))
         losses = self.losses(self.rows(units))
@@ -61,8 +66,7 @@ class Landscape:
             children = np.clip(parents + is_moved * step * rng.normal(size=parents.shape), 0, 1)
             units = np.vstack([units[leaders], children])
             losses = np.append(losses[leaders], self.losses(self.rows(children)))
-        least = float(np.nanmin(losses))
-        return least, float(poor - least)
+        return units[np.nanargmin(losses)], float(np.nanmin(losses)), float(poor)
 
     def boxed(self, rng: np.random.Generator) -> "Landscape":
         """Keeps a random half or more of each range, which moves optima to its ends and away from them."""

@@ -9,7 +9,7 @@ import numpy as np
 import laboratories
 import synthetic
 import tuning
-from landscape import Case
+from landscape import Array, Case
 
 # Interpolating the tables and finding the optima takes minutes. Delete this folder after changing a case.
 stored = joblib.Memory(Path(__file__).parents[2] / "target/development", verbose=0).cache
@@ -27,3 +27,15 @@ def real_cases(is_test: bool) -> list[Case]:
 @cache
 def development() -> list[Case]:
     return [*real_cases(is_test=False), *synthetic.cases(np.random.default_rng(0))]
+
+
+@cache
+def cases_of(is_test: bool) -> list[Case]:
+    return list(real_cases(is_test=True)) if is_test else development()
+
+
+@cache
+@stored  # type: ignore[untyped-decorator]
+def optima(is_test: bool) -> dict[str, Array]:
+    """By the name of the case, in the unit cube."""
+    return {case.name: case.landscape.search()[0] for case in cases_of(is_test)}
