@@ -4,19 +4,20 @@ mod auto;
 mod design;
 mod edges;
 mod opening;
+mod plan;
 mod turbo;
 
 use std::borrow::Cow;
 
 use anyhow::Result;
 
-use super::acquisition::Acquisition;
-use super::knowledge::{Precedent, Pull};
+use super::knowledge::Precedent;
 use super::random::{Generator, generator};
-use super::search::{Score, Search, Sum, Taken};
+use super::search::{Search, Taken};
 use super::warp::span;
 use super::{Acqf, Evidence, Fate, Fits, Fitter, Strategy, Surrogate, Task};
 use crate::space::{Config, Point, Region};
+use plan::{Plan, Steering};
 
 /// Two results always lie on a line, which would send the search to a corner.
 const FEWEST_RESULTS: usize = 3;
@@ -44,70 +45,6 @@ pub struct Proposals {
     pub points: Vec<Proposal>,
     /// New hyperparameters, worth logging for the next fit to start from.
     pub fits: Option<Fits>,
-}
-
-/// Where to maximize the acquisition, and what it has to beat.
-struct Plan<'a> {
-    region: Cow<'a, Region>,
-    /// The task with only the results to compete with.
-    rivals: Cow<'a, Task>,
-}
-
-/// What steers a search, and is no part of the value that it reports.
-struct Steering {
-    boldness: f64,
-    factors: Vec<Box<dyn Score>>,
-}
-
-impl Steering {
-    fn new(task: &Task, surrogate: &Surrogate, best: Option<&Point>) -> Self {
-        let mut steering = Self {
-            boldness: 1.0,
-            factors: Vec::new(),
-        };
-        // An acquisition that was asked for by name is maximized as it is.
-        if task.settings.acqf.is_some() {
-            return steering;
-        }
-        if task.settings.strategy == Strategy::Auto {
-            steering = auto::steering(task, surrogate, best);
-        }
-        if let Some(best) = best {
-            steering
-                .factors
-                .push(Box::new(Pull::new(task, surrogate, best)));
-        }
-        steering
-    }
-}
-
-impl<'a> Plan<'a> {
-    fn global(task: &'a Task, region: &'a Region) -> Self {
-        Self {
-            region: Cow::Borrowed(region),
-            rivals: Cow::Borrowed(task),
-        }
-    }
-
-    fn search(
-        &self,
-        surrogate: &Surrogate,
-        taken: &Taken,
-        rng: &mut Generator,
-    ) -> Result<Option<(Point, f64)>> {
-        let task = &*self.rivals;
-        let mut acquisition =
-            Acquisition::new(task, surrogate, task.settings.acqf(&task.objectives))?;
-        let steering = Steering::new(task, surrogate, acquisition.anchors.first());
-        acquisition.set_boldness(steering.boldness);
-        let score = Sum::new(&acquisition, &steering.factors);
-        let found = Search::new(&self.region, taken).maximize(&score, &acquisition.anchors, rng);
-        acquisition.set_boldness(1.0);
-        Ok(found.map(|(point, _)| {
-            let value = acquisition.reported(std::slice::from_ref(&point))[0];
-            (point, value)
-        }))
-    }
 }
 
 /// Proposes distinct, untried points. Each is pending while the next is chosen.
@@ -163,11 +100,10 @@ struct Choice {
 impl Proposer<'_> {
     /// `None` if the region is exhausted.
     fn next(&mut self, region: &Region) -> Result<Option<Proposal>> {
-        let proposal = match self.complete_a_start(region)? {
-            Some(proposal) => Some(proposal),
-            None => self.choose(region)?.map(|choice| self.take(choice, region)),
-        };
-        Ok(proposal)
+        if let Some(proposal) = self.complete_a_start(region)? {
+            return Ok(Some(proposal));
+        }
+        Ok(self.choose(region)?.map(|choice| self.take(choice, region)))
     }
 
     /// The first of the task's starts that has an untried point in the region.
@@ -178,15 +114,10 @@ impl Proposer<'_> {
             };
             self.task.confine(&narrowed);
             let choice = self.choose(&narrowed)?;
-            let proposal = choice.map(|choice| {
-                self.take(
-                    Choice {
-                        method: START,
-                        value: None,
-                        ..choice
-                    },
-                    &narrowed,
-                )
+            let proposal = choice.map(|choice| Proposal {
+                method: START,
+                value: None,
+                ..self.take(choice, &narrowed)
             });
             self.task.confine(region);
             if proposal.is_some() {
@@ -221,15 +152,12 @@ impl Proposer<'_> {
     }
 
     /// Makes a point pending.
-    fn take(
-        &mut self,
-        Choice {
+    fn take(&mut self, choice: Choice, region: &Region) -> Proposal {
+        let Choice {
             point,
             method,
             value,
-        }: Choice,
-        region: &Region,
-    ) -> Proposal {
+        } = choice;
         let expected = self
             .surrogate
             .as_ref()
