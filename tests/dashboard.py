@@ -31,7 +31,7 @@ def use(page, url):
     Path("go").touch()
     expect(page.locator("#summary")).to_contain_text("trial 2")
     expect(page.locator("#model")).to_contain_text("Importance")
-        expect(page.locator("#model")).to_contain_text("bear out the belief")
+    expect(page.locator("#model")).to_contain_text("bear out the belief")
     expect(page.locator("#model")).to_contain_text("<img src=x>.csv")
     page.get_by_label("Instruction").fill("Mind the <b>pump</b>")
     page.get_by_role("button", name="Send").click()

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::lab::{Lab, STATE, assert_has, list, repository};
 
 /// The kinds of event that format 1 lacks.
-const SINCE_FORMAT_2: [&str; 2] = ["disowned", "simulated"];
+const SINCE_FORMAT_2: [&str; 4] = ["disowned", "simulated", "related", "unrelated"];
 
 fn fixture(name: &str) -> Vec<u8> {
     fs::read(repository("tests/fixtures").join(name)).unwrap()
