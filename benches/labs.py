@@ -1,6 +1,6 @@
-"""Measures descriptors, early stopping, mixtures and pools through the CLI (see docs/benchmarks.md).
+"""Measures descriptors, early stopping, mixtures, pools and related campaigns through the CLI (see docs/benchmarks.md).
 
-Usage: python benches/labs.py BINARY descriptors YIELDS.csv DESCRIPTORS.csv | BINARY stopping | BINARY rules
+Usage: python benches/labs.py BINARY descriptors YIELDS.csv DESCRIPTORS.csv | BINARY stopping | BINARY rules | BINARY related
 """
 
 import csv
@@ -100,6 +100,32 @@ def rules() -> None:
             loss = sum((value - axis / 45) ** 2 for axis, value in enumerate(config.values()))
             call("submit", config=config, metrics={"y": loss})
         print(f"{label}: {median(times[100:]):.0f} ms, at worst {max(times[100:]):.0f}")
+
+
+def related() -> None:
+    """`ask` with ten parameters, after one related campaign of 40 results and after ten of 1,000."""
+    names = [f"x{axis}" for axis in range(10)]
+    space = {name: {"kind": "range", "lower": 0, "upper": 1} for name in names}
+
+    def loss(point: list[float], shift: float) -> float:
+        return sum(math.sin(3 * (value + shift) + axis) / (1 + axis) for axis, value in enumerate(point))
+
+    for campaigns, rows in ((1, 40), (10, 1000)):
+        new_study()
+        call("create", space=space, objectives={"y": "minimize"}, seed=1)
+        for campaign in range(campaigns):
+            points = [[random.random() for _ in names] for _ in range(rows)]
+            with open("earlier.csv", "w", newline="") as file:
+                table = [[*point, loss(point, campaign / 20)] for point in points]
+                csv.writer(file).writerows([[*names, "y"], *table])
+            call("import", csv="earlier.csv", related=f"earlier-{campaign}")
+        times = []
+        for _ in range(100):
+            began = time.perf_counter()
+            trial = call("ask")
+            times.append(1000 * (time.perf_counter() - began))
+            call("observe", trial=trial["trial_id"], metrics={"y": loss(list(trial["config"].values()), 0.1)})
+        print(f"{campaigns} of {rows}: first {times[0]:.0f} ms, median {median(times):.0f}, at worst {max(times):.0f}")
 
 
 if __name__ == "__main__":
