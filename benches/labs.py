@@ -1,6 +1,6 @@
 """Measures descriptors, early stopping, mixtures, pools and related campaigns through the CLI (see docs/benchmarks.md).
 
-Usage: python benches/labs.py BINARY descriptors YIELDS.csv DESCRIPTORS.csv | BINARY stopping | BINARY rules | BINARY related
+Usage: python benches/labs.py BINARY descriptors YIELDS.csv DESCRIPTORS.csv | BINARY stopping|rules|related
 """
 
 import csv
