@@ -50,7 +50,7 @@ BELIEF = {
     "belief_strictness": 1.0,
     "belief_burden": 0.7,
     "belief_floor": 1.3,
-    "belief_edges": 0.8,
+    "informed_edges": 0.8,
 }
 RELATED = {
     "related_wariness": 0.6,
@@ -61,7 +61,5 @@ RELATED = {
     "related_floor": 1.0,
     "related_lengthscales": 0.35,
     "related_signal": 0.9,
-    "related_pull": 0.6,
-    "related_fade": 1.0,
 }
 STEPS = {"engine": ENGINE, "belief": BELIEF, "related": RELATED}

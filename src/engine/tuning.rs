@@ -69,6 +69,8 @@ pub struct Tuning {
     pub edge_by_middle: f64,
     /// The share of that cost that is gone at the end of the budget.
     pub edge_fade: f64,
+    /// The log of the share of it that is left beside a belief or a related campaign.
+    pub informed_edges: f64,
 
     /// The chance that a point of the start, after the first two, follows a claim of a belief.
     pub belief_followed: f64,
@@ -94,12 +96,8 @@ pub struct Tuning {
     pub belief_floor: f64,
     /// How far a claim is judged by the ranks beside all claims, and not beside itself.
     pub belief_kinship: f64,
-    /// The log of the share of the cost of edges that is left beside a belief.
-    pub belief_edges: f64,
 
-    /// How many points related campaigns choose before the study's own model takes over.
-    pub related_points: f64,
-    /// How many of a campaign's deviations are added to the loss that it expects of such a point.
+    /// How many of a related campaign's deviations are added to the loss that it expects of a first point.
     pub related_wariness: f64,
     /// The logs of what it costs to repeat one, and of how far that cost reaches along each axis.
     pub related_spacing: f64,
@@ -113,10 +111,6 @@ pub struct Tuning {
     pub related_lengthscales: f64,
     /// What is added to the log variance of the signal, with less left to explain.
     pub related_signal: f64,
-    /// What a deviation of a trusted campaign's loss costs in the search, in nats, and the log of the
-    /// number of results after which half of that is gone.
-    pub related_pull: f64,
-    pub related_fade: f64,
 }
 
 impl Default for Tuning {
@@ -157,31 +151,28 @@ impl Default for Tuning {
             edge_by_crowding: 1.23,
             edge_by_middle: 1.3,
             edge_fade: 0.55,
-            belief_followed: 0.4,
-            belief_softness: -1.5,
-            belief_reach: -0.7,
-            belief_weight: 0.3,
-            belief_variance: 0.7,
-            belief_shared: 2.0,
-            belief_pull: 4.5,
-            belief_fade: 2.2,
-            belief_doubt: 1.5,
-            belief_strictness: 2.5,
-            belief_burden: 0.7,
-            belief_floor: -5.2,
+            informed_edges: -1.18,
+            belief_followed: 0.43,
+            belief_softness: -1.05,
+            belief_reach: -0.75,
+            belief_weight: 0.15,
+            belief_variance: 0.17,
+            belief_shared: 2.17,
+            belief_pull: 4.53,
+            belief_fade: 2.52,
+            belief_doubt: 1.47,
+            belief_strictness: 2.40,
+            belief_burden: 0.72,
+            belief_floor: -4.93,
             belief_kinship: 0.7,
-            belief_edges: -1.2,
-            related_points: 2.0,
-            related_wariness: 0.4,
-            related_spacing: 1.3,
-            related_radius: -1.5,
-            related_weight: 0.45,
-            related_variance: 0.5,
-            related_floor: -1.8,
-            related_lengthscales: 0.5,
-            related_signal: -0.7,
-            related_pull: 0.7,
-            related_fade: 2.5,
+            related_wariness: 0.71,
+            related_spacing: 1.65,
+            related_radius: -1.47,
+            related_weight: 0.44,
+            related_variance: 0.21,
+            related_floor: -1.75,
+            related_lengthscales: 0.60,
+            related_signal: -0.55,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How the results rank beside a guide. This needs no model, so two results already count.
+//! How the results rank beside each claim. This needs no model, so two results already count.
 
 use super::Claim;
 use crate::engine::normal::log_cdf;

@@ -29,8 +29,6 @@ pub struct Guidance {
 pub struct RelatedGuide {
     pub precedent: Precedent,
     pub weight: Weight,
-    /// The guide's deviation among the results, as the weight's prior has it.
-    pub spread: f64,
 }
 
 impl Guidance {
@@ -94,7 +92,6 @@ impl Guidance {
             self.related.push(RelatedGuide {
                 precedent: precedent.clone(),
                 weight,
-                spread,
             });
             let lengths = model.gp.kernel.lengthscales();
             for ((axis, width), length) in precedent.related.overlap.axes().zip(lengths) {
@@ -120,11 +117,7 @@ impl Guidance {
             });
         };
         // The sum of their costs, by which the model finds out a belief that is wrong throughout.
-        add(
-            Arc::new(Pull::of_claims(task, -1.0)),
-            0.0,
-            tuning.belief_shared,
-        );
+        add(Arc::new(Pull::even(task, -1.0)), 0.0, tuning.belief_shared);
         for claim in claims {
             add(
                 Arc::new(claim),

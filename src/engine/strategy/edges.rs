@@ -44,9 +44,9 @@ impl Edges {
         let share = (MOST_CHARGED / smooth.len() as f64).min(1.0);
         let kept = 1.0 - task.settings.tuning.edge_fade * progress;
         let mut cost = full_cost(task, objectives, best, &smooth) * share * kept;
-        // A belief says where the best lies, which this cost can only guess.
-        if !Claim::all(task).is_empty() {
-            cost *= task.settings.tuning.belief_edges.exp();
+        // Knowledge says where the best lies, which this cost can only guess.
+        if !task.related.is_empty() || !Claim::all(task).is_empty() {
+            cost *= task.settings.tuning.informed_edges.exp();
         }
 
         let mut costs = vec![[0.0; 2]; task.space.dimensions()];

@@ -267,7 +267,7 @@ fn follows_precedents(task: &Task) -> bool {
 /// Whether the initial design is over, and the results differ enough to learn from.
 fn is_ready(task: &Task) -> bool {
     let design = match task.settings.strategy {
-        _ if !task.related.is_empty() => task.settings.tuning.related_points.round() as usize,
+        _ if !task.related.is_empty() => FEWEST_RESULTS,
         Strategy::Auto => design::short_size(task),
         _ => design::usual_size(task),
     };
@@ -281,6 +281,6 @@ fn is_ready(task: &Task) -> bool {
         low < high
     };
     task.evidence.len() >= design
-        && task.results() >= FEWEST_RESULTS.min(design)
+        && task.results() >= FEWEST_RESULTS
         && task.modelled().iter().any(varies)
 }

@@ -21,7 +21,7 @@ pub fn point(
     search: &Search,
     rng: &mut Generator,
 ) -> Result<Option<Point>> {
-    let beliefs = Pull::of_claims(task, task.settings.tuning.belief_pull);
+    let beliefs = Pull::even(task, task.settings.tuning.belief_pull);
     let mut factors: Vec<Box<dyn Score>> = vec![Box::new(beliefs)];
     let share = 1.0 / precedents.len() as f64;
     for precedent in precedents {
@@ -99,7 +99,8 @@ impl<'a> Spacing<'a> {
         Self {
             space: &task.space,
             chosen: task.evidence.iter().map(|row| &row.point).collect(),
-            height: tuning.related_spacing.exp(),
+            // The many bells of a large batch would otherwise outweigh all that the campaigns know.
+            height: tuning.related_spacing.exp() / (task.evidence.len().max(1) as f64).sqrt(),
             sharpness: 1.0 / square_radius,
         }
     }
