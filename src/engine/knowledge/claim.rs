@@ -9,7 +9,7 @@ use crate::space::{Better, Parameter, PlacedBelief, Point, Scale, Space, Within}
 const RATIO_FROM_ZERO: f64 = 1e3;
 /// Beyond this factor between its ends, a bend is too steep to compute with.
 const WIDEST_RATIO: f64 = 1e9;
-/// A single value is taken to mean this share of the range around it.
+/// A single value is taken to mean this share of the range around it, and no interval is blurred less.
 const NARROWEST: f64 = 0.1;
 
 #[derive(Clone)]
@@ -63,7 +63,7 @@ impl Claim {
             Within::Levels(positions) => Statement::Levels(positions),
             Within::Interval(lower, upper) => {
                 let (lower, upper) = (bend.at(lower).0, bend.at(upper).0);
-                let margin = 0.5 * (NARROWEST - (upper - lower)).max(0.0);
+                let margin = if lower == upper { 0.5 * NARROWEST } else { 0.0 };
                 Statement::Interval((lower - margin).max(0.0), (upper + margin).min(1.0))
             }
         });
@@ -95,6 +95,11 @@ impl Claim {
             Statement::Direction(Better::Lower) => bent <= 0.5,
             Statement::Direction(Better::Higher) => bent >= 0.5,
         }
+    }
+
+    /// It asks nothing of a point at which its parameter does not exist.
+    pub fn is_met_at(&self, point: &[f64]) -> bool {
+        !self.space.is_active(self.axis, point) || self.favours(point[self.axis])
     }
 
     /// A coordinate that it favours, for each share from 0 to 1.
@@ -131,7 +136,7 @@ impl Claim {
     /// A side that reaches the end of the range costs nothing, so the best may well lie at that end.
     fn cost_outside(&self, lower: f64, upper: f64, bent: f64) -> (f64, f64) {
         const NEAR_THE_END: f64 = 0.02;
-        let blur = self.softness * (upper - lower);
+        let blur = self.softness * (upper - lower).max(NARROWEST);
         let mut distance = 0.0;
         let mut slope = 0.0;
         let sides = [

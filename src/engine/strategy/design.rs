@@ -2,7 +2,6 @@
 
 use rand::seq::SliceRandom;
 
-use crate::engine::knowledge::{Claim, believed_scale, credences};
 use crate::engine::recipe::is_amount;
 use crate::engine::{Task, random};
 use crate::space::{Point, Region};
@@ -16,43 +15,6 @@ pub fn usual_size(task: &Task) -> usize {
 
 pub fn short_size(task: &Task) -> usize {
     task.settings.tuning.start_points.round() as usize
-}
-
-/// Moves the points of a design, from this task's turn on, to where the beliefs expect the best.
-/// The first follows every claim, and the second none, which puts them to the test. Later ones
-/// follow some, and fewer of those that have fared badly.
-pub fn believing<'a>(
-    task: &'a Task,
-    region: &'a Region,
-    design: impl Iterator<Item = Point> + 'a,
-) -> impl Iterator<Item = Point> + 'a {
-    let claims = Claim::all(task);
-    let credences = credences(task, &claims);
-    let dimensions = task.space.dimensions();
-    design.zip(task.ordinal..).map(move |(drawn, index)| {
-        if index == 1 && !claims.is_empty() {
-            return around_the_middle(task, region, 0);
-        }
-        let mut point = drawn.clone();
-        for axis in task.space.axes() {
-            if let Some(bend) = believed_scale(task, axis) {
-                point[axis] = bend.inverse().at(drawn[axis]).0;
-            }
-        }
-        // A place comes before a direction, and has the last word.
-        for (claim, credence) in claims.iter().zip(&credences).rev() {
-            let axis = claim.axis;
-            let lot = random::sobol(task.seed, index, dimensions + axis);
-            if index == 0 || lot < task.settings.tuning.belief_followed * credence {
-                let share = match region.space().parameter(axis).choice() {
-                    Some(_) => random::sobol(task.seed, index, axis),
-                    None => drawn[axis],
-                };
-                point[axis] = claim.favoured(share);
-            }
-        }
-        point
-    })
 }
 
 pub fn sobol<'a>(task: &'a Task, region: &'a Region) -> impl Iterator<Item = Point> + 'a {
@@ -69,7 +31,7 @@ pub fn short<'a>(task: &'a Task, region: &'a Region) -> impl Iterator<Item = Poi
     (task.ordinal..).map(|index| around_the_middle(task, region, index))
 }
 
-fn around_the_middle(task: &Task, region: &Region, index: u64) -> Point {
+pub fn around_the_middle(task: &Task, region: &Region, index: u64) -> Point {
     let coordinate = |axis: usize| match region.count(axis) {
         Some(count) if task.space.parameter(axis).is_unordered() => {
             region.level(axis, dealt(task, index, axis, count))

@@ -1,6 +1,7 @@
 //! Turns a task into proposals. A strategy only chooses a region and a score for the search.
 
 mod auto;
+mod believing;
 mod design;
 mod edges;
 mod opening;
@@ -199,8 +200,11 @@ impl Proposer<'_> {
         let search = || Search::new(region, &self.taken);
         let sobol = |rng| Some(("sobol", search().first(design::sobol(task, region), rng)));
         let spread = |rng| {
-            let design = design::believing(task, region, design::sobol(task, region));
-            Some(("sobol", search().first(design, rng)))
+            let design = design::sobol(task, region);
+            Some((
+                "sobol",
+                believing::point(task, region, &self.taken, design, rng),
+            ))
         };
         if task.settings.acqf == Some(Acqf::Sobol) {
             return sobol(rng);
@@ -219,8 +223,11 @@ impl Proposer<'_> {
                 Some(("local", search.first_of(steps, rng)))
             }
             Strategy::Auto if !is_ready(task) => {
-                let design = design::believing(task, region, design::short(task, region));
-                Some(("sobol", search().first(design, rng)))
+                let design = design::short(task, region);
+                Some((
+                    "sobol",
+                    believing::point(task, region, &self.taken, design, rng),
+                ))
             }
             Strategy::Gp | Strategy::Turbo if !is_ready(task) => spread(rng),
             Strategy::Turbo if turbo::is_restarting(task) => sobol(rng),

@@ -1,0 +1,77 @@
+//! One search of a model: its region, its rivals and what steers it.
+
+use std::borrow::Cow;
+
+use anyhow::Result;
+
+use super::auto;
+use crate::engine::acquisition::Acquisition;
+use crate::engine::knowledge::Pull;
+use crate::engine::random::Generator;
+use crate::engine::search::{Score, Search, Sum, Taken};
+use crate::engine::{Strategy, Surrogate, Task};
+use crate::space::{Point, Region};
+
+/// Where to maximize the acquisition, and what it has to beat.
+pub struct Plan<'a> {
+    pub region: Cow<'a, Region>,
+    /// The task with only the results to compete with.
+    pub rivals: Cow<'a, Task>,
+}
+
+/// What steers a search, and is no part of the value that it reports.
+pub struct Steering {
+    pub boldness: f64,
+    pub factors: Vec<Box<dyn Score>>,
+}
+
+impl Steering {
+    fn new(task: &Task, surrogate: &Surrogate, best: Option<&Point>) -> Self {
+        let mut steering = Self {
+            boldness: 1.0,
+            factors: Vec::new(),
+        };
+        // An acquisition that was asked for by name is maximized as it is.
+        if task.settings.acqf.is_some() {
+            return steering;
+        }
+        if task.settings.strategy == Strategy::Auto {
+            steering = auto::steering(task, surrogate, best);
+        }
+        if let Some(best) = best {
+            steering
+                .factors
+                .push(Box::new(Pull::new(task, surrogate, best)));
+        }
+        steering
+    }
+}
+
+impl<'a> Plan<'a> {
+    pub fn global(task: &'a Task, region: &'a Region) -> Self {
+        Self {
+            region: Cow::Borrowed(region),
+            rivals: Cow::Borrowed(task),
+        }
+    }
+
+    pub fn search(
+        &self,
+        surrogate: &Surrogate,
+        taken: &Taken,
+        rng: &mut Generator,
+    ) -> Result<Option<(Point, f64)>> {
+        let task = &*self.rivals;
+        let mut acquisition =
+            Acquisition::new(task, surrogate, task.settings.acqf(&task.objectives))?;
+        let steering = Steering::new(task, surrogate, acquisition.anchors.first());
+        acquisition.set_boldness(steering.boldness);
+        let score = Sum::new(&acquisition, &steering.factors);
+        let found = Search::new(&self.region, taken).maximize(&score, &acquisition.anchors, rng);
+        acquisition.set_boldness(1.0);
+        Ok(found.map(|(point, _)| {
+            let value = acquisition.reported(std::slice::from_ref(&point))[0];
+            (point, value)
+        }))
+    }
+}
