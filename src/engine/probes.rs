@@ -189,7 +189,7 @@ impl MetricModel {
         log_sd.exp().min(f64::MAX)
     }
 
-    pub fn diagnostics(&self, task: &Task) -> Diagnostics {
+    pub fn diagnostics(&self, task: &Task, surrogate: &Surrogate) -> Diagnostics {
         let noise_sd = self.noise_sd(task);
         let (slopes, variations) = self.effects(task);
         let variation = variations.iter().sum::<f64>().max(f64::MIN_POSITIVE);
@@ -222,7 +222,7 @@ impl MetricModel {
             ),
             warp: self.kind,
             kernel: task.settings.kernel.unwrap_or_default(),
-            belief: self.supports(task),
+            belief: self.supports(task, surrogate),
             related: self.likenesses(),
         }
     }

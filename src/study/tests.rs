@@ -128,8 +128,9 @@ fn a_stopped_trial_is_worth_the_final_value_of_its_rank_and_is_never_a_measureme
         let task = study.confined_task();
         assert_eq!((task.results(), task.rivals().count()), (3, 3));
         assert_eq!(task.best().unwrap().point, [0.2]);
-        let model = &Surrogate::new(&task, &Fits::new).unwrap().models[0];
-        assert_eq!(model.diagnostics(&task).n_observed, 3);
+        let surrogate = Surrogate::new(&task, &Fits::new).unwrap();
+        let model = &surrogate.models[0];
+        assert_eq!(model.diagnostics(&task, &surrogate).n_observed, 3);
         let drawn: Vec<f64> = model
             .held_out()
             .iter()

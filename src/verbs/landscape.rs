@@ -36,7 +36,7 @@ pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
             )
         })?,
     };
-    let diagnostics = model.diagnostics(&task);
+    let diagnostics = model.diagnostics(&task, &surrogate);
     let centre = &task
         .best()
         .context("need observed trials: no result has the first objective")?

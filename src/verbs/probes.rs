@@ -159,11 +159,19 @@ pub fn diagnostics(study: &Study, _: &Request, fitter: Fitter) -> Result<Reply> 
     let (first, others) = surrogate.models.split_first().expect("an objective");
     let others: Map<_, _> = others
         .iter()
-        .map(|model| (model.metric.clone(), json!(model.diagnostics(&task))))
+        .map(|model| {
+            (
+                model.metric.clone(),
+                json!(model.diagnostics(&task, &surrogate)),
+            )
+        })
         .collect();
     let rest = json!({ "other_metrics": others});
     Ok(Reply::new(merged(
-        merged(json!({"objective": first.metric}), first.diagnostics(&task)),
+        merged(
+            json!({"objective": first.metric}),
+            first.diagnostics(&task, &surrogate),
+        ),
         rest,
     )))
 }

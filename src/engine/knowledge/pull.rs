@@ -1,5 +1,6 @@
 //! The log factor by which a belief draws a search.
 
+use super::worth::sweep;
 use super::{Claim, credences};
 use crate::engine::search::Score;
 use crate::engine::simd::update;
@@ -22,9 +23,10 @@ impl Pull {
         let objectives = &surrogate.models[..task.objectives.len()];
         let kept = 1.0 / (1.0 + task.results() as f64 / tuning.belief_fade.exp());
         let weigh = |(claim, credence): (Claim, f64)| {
+            let points = sweep(task, surrogate, &claim, best);
             let supports = objectives
                 .iter()
-                .map(|model| model.support(task, &claim, best));
+                .map(|model| model.support(&claim, &points));
             let agreement = (2.0 * supports.fold(0.0, f64::max)).min(1.0);
             let trust = credence * agreement.powf(tuning.belief_doubt);
             (claim, tuning.belief_pull * kept * trust)

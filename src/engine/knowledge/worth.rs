@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::Claim;
 use super::claim::Statement;
-use crate::engine::Task;
 use crate::engine::metric::MetricModel;
 use crate::engine::normal::log_cdf;
 use crate::engine::spread::{Spread, correlation};
+use crate::engine::{Surrogate, Task};
 use crate::space::{Point, Region};
 
 /// How many values of a parameter are compared: from all of them, and from those that a claim favours.
@@ -38,27 +38,41 @@ pub struct Likeness {
     pub weight: f64,
 }
 
+/// The points that differ from `best` in a claim's parameter alone, and are expected to be feasible.
+pub(super) fn sweep(task: &Task, surrogate: &Surrogate, claim: &Claim, best: &Point) -> Vec<Point> {
+    let whole = Region::whole(&task.space);
+    let shares = |count: usize| (0..count).map(move |step| step as f64 / (count - 1) as f64);
+    let swept = shares(SWEPT).map(|share| whole.sample(claim.axis, share));
+    let favoured = shares(FAVOURED).map(|share| claim.favoured(share));
+    let mut base = best.clone();
+    task.space.activate(claim.axis, &mut base);
+    let moved = |unit: f64| {
+        let mut point = base.clone();
+        point[claim.axis] = unit;
+        point
+    };
+    let mut points: Vec<Point> = swept.chain(favoured).map(moved).collect();
+    for model in task
+        .constraints
+        .iter()
+        .filter_map(|constraint| surrogate.model(&constraint.metric))
+    {
+        let (lower, upper) = model.allowed();
+        let mut means = model.gp.means(&points).into_iter();
+        points.retain(|_| {
+            means
+                .next()
+                .is_some_and(|mean| (lower..=upper).contains(&mean))
+        });
+    }
+    points.push(base);
+    points
+}
+
 impl MetricModel {
-    /// The chance that the best value which a claim favours beats the best other one, with the other
-    /// parameters as at `best`.
-    pub(super) fn support(&self, task: &Task, claim: &Claim, best: &Point) -> f64 {
-        let whole = Region::whole(&task.space);
-        let shares = |count: usize| (0..count).map(move |step| step as f64 / (count - 1) as f64);
-        let swept = shares(SWEPT).map(|share| whole.sample(claim.axis, share));
-        let favoured = shares(FAVOURED).map(|share| claim.favoured(share));
-        let mut base = best.clone();
-        task.space.activate(claim.axis, &mut base);
-        let moved = |unit: f64| {
-            let mut point = base.clone();
-            point[claim.axis] = unit;
-            point
-        };
-        let points: Vec<Point> = swept
-            .chain(favoured)
-            .chain([base[claim.axis]])
-            .map(moved)
-            .collect();
-        let means = self.gp.means(&points);
+    /// The chance that the best of the `points` which a claim favours beats the best other one.
+    pub(super) fn support(&self, claim: &Claim, points: &[Point]) -> f64 {
+        let means = self.gp.means(points);
         let leader = |is_favoured: bool| {
             let side = points
                 .iter()
@@ -67,15 +81,17 @@ impl MetricModel {
             side.min_by(|a, b| a.1.total_cmp(b.1))
                 .map(|(point, _)| point.clone())
         };
-        let (Some(other), Some(own)) = (leader(false), leader(true)) else {
-            return 1.0;
-        };
-        let (gap, variance) = self.gp.contrast(&[other, own]);
-        log_cdf(gap / variance.sqrt()).0.exp()
+        match (leader(false), leader(true)) {
+            (Some(other), Some(own)) => {
+                let (gap, variance) = self.gp.contrast(&[other, own]);
+                log_cdf(gap / variance.sqrt()).0.exp()
+            }
+            (_, own) => f64::from(own.is_some()),
+        }
     }
 
     /// By parameter. It is empty unless this is the model of an objective.
-    pub fn supports(&self, task: &Task) -> IndexMap<String, Support> {
+    pub fn supports(&self, task: &Task, surrogate: &Surrogate) -> IndexMap<String, Support> {
         let mut supports: IndexMap<String, Support> = IndexMap::new();
         let Some(best) = self
             .leader(task)
@@ -84,7 +100,7 @@ impl MetricModel {
             return supports;
         };
         for claim in Claim::all(task) {
-            let chance = Some(self.support(task, &claim, best));
+            let chance = Some(self.support(&claim, &sweep(task, surrogate, &claim, best)));
             let entry = supports
                 .entry(task.space.name(claim.axis).clone())
                 .or_default();
