@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{Campaign, RelatedFile, merge, related};
+use super::{Campaign, merge, related};
 use crate::space::listed;
 use crate::store::Store;
 use crate::study::{
@@ -18,10 +18,8 @@ const REMEDY: &str = "undo the edit, or start a new study with --state";
 impl Campaign {
     pub fn create(&self, state: &Path) -> Result<Store> {
         let file = Box::new(self.filed());
-        let related = self
-            .related
-            .iter()
-            .map(|file| Event::Related(file.table.clone().into()));
+        let tables = self.related_tables()?.into_iter();
+        let related = tables.map(|table| Event::Related(table.into()));
         let events = related.chain([Event::FileApplied { file }]).collect();
         Store::create(state, self.spec.clone(), events)
     }
@@ -36,11 +34,7 @@ impl Campaign {
             },
             oracle: self.oracle.filed(),
             agent: Described::new(&self.agent),
-            related: self
-                .related
-                .iter()
-                .map(|file| file.table.name.clone())
-                .collect(),
+            related: self.related.iter().map(|file| file.name.clone()).collect(),
         }
     }
 
@@ -90,32 +84,30 @@ impl Campaign {
         Ok(changes)
     }
 
-    /// Those that `import` added stay.
+    /// Those that `import` added stay, and those that `drop-related` removed stay away.
     fn apply_related(&self, draft: &mut Draft, filed: &Filed) -> Result<Vec<String>> {
         let mut changes = Vec::new();
-        let mut dropped = draft
-            .file
-            .as_ref()
-            .map(|last| last.related.clone())
-            .unwrap_or_default();
-        dropped.retain(|name| !filed.related.contains(name) && draft.related.contains_key(name));
-        for name in dropped {
-            changes.push(format!("{name} is no longer related"));
-            draft.record(Event::Unrelated { name });
+        let last = draft.file.as_ref();
+        let before = last.map(|last| last.related.clone()).unwrap_or_default();
+        for name in &before {
+            if !filed.related.contains(name) && draft.related.contains_key(name) {
+                changes.push(format!("{name} is no longer related"));
+                draft.record(Event::Unrelated { name: name.clone() });
+            }
         }
-        for RelatedFile {
-            table, study_id, ..
-        } in &self.related
-        {
-            if let Some(id) = study_id {
+        for file in &self.related {
+            let has_copy = draft.related.contains_key(&file.name);
+            let was_dropped = !has_copy && before.contains(&file.name);
+            if was_dropped || (has_copy && file.table.is_none()) {
+                continue;
+            }
+            if let Some(id) = &file.study_id {
                 related::check_is_another(id, draft)?;
             }
-            if draft.relate(table.clone())? {
-                changes.push(format!(
-                    "{} is related, with {} rows",
-                    table.name,
-                    table.rows.len()
-                ));
+            let table = file.table()?;
+            let rows = table.rows.len();
+            if draft.relate(table)? {
+                changes.push(format!("{} is related, with {rows} rows", file.name));
             }
         }
         Ok(changes)

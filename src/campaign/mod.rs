@@ -26,7 +26,7 @@ use related::RelatedFile;
 pub use related::RelatedStudy;
 
 use crate::scheduler::{Policy, Slots};
-use crate::study::{Patch, Spec};
+use crate::study::{Patch, RelatedTable, Spec};
 use crate::{platform, tables};
 
 /// What `init` writes.
@@ -115,9 +115,18 @@ impl Campaign {
         Ok(())
     }
 
+    /// Fails if a new study would lack one of its related campaigns.
+    pub fn related_tables(&self) -> Result<Vec<RelatedTable>> {
+        let tables = self.related.iter().map(RelatedFile::table);
+        tables.collect::<Result<_>>().context("`related`")
+    }
+
     /// What there is to say of how its related campaigns were read.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.related.iter().flat_map(|file| file.warnings.clone())
+        self.related.iter().flat_map(|file| {
+            let named = |warning| format!("{}: {warning}", file.name);
+            file.warnings.iter().map(named)
+        })
     }
 
     /// The environment variables that no job or hook may see, besides the usual ones.

@@ -141,6 +141,7 @@ fn study(campaign: &Campaign, state: &Path) -> Result<String> {
     })?;
     if !state.exists() {
         campaign.spec.space.vet(None)?;
+        campaign.related_tables()?;
         return Ok(format!("`run` will create {}", state.display()));
     }
     let mut study = Store::open(state)?.study()?.clone();

@@ -154,13 +154,15 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
         _ => {
             let mut flags = arguments::flags(verbs::find(name)?, matches)?;
             let mut service = Service::open(required("state"))?;
+            let mut warnings = Vec::new();
             if name == "import"
                 && let Some(other) = path("study")
             {
                 let other = RelatedStudy::read(other).context("--study")?;
-                other.fill(&mut flags, service.store.study()?)?;
+                warnings = other.fill(&mut flags, service.store.study()?)?;
             }
             let reply = service.call(name, flags).and_then(|reply| match name {
+                "import" => Ok(reply.warn(warnings)),
                 "instruct" => instruct::await_answer(&mut service, reply),
                 "export" => {
                     files::save_export(reply, required("csv"), matches.get_flag("overwrite"))
