@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::choice::Choice;
-use super::extent::Extent;
+
 use super::{Given, Parameter, Space};
 
 crate::named!(Better as "direction" { Lower = "lower", Higher = "higher" });
@@ -81,17 +81,7 @@ impl Belief {
                 !within.is_empty(),
                 "the list is empty; say where the best lies"
             );
-            match (parameter, &within[..]) {
-                (Parameter::Range(_), [guess]) => {
-                    parameter.canonical(&Given::from_json(guess)?)?;
-                }
-                (Parameter::Range(_), _) => Extent::whole(parameter).restrict(within)?,
-                (Parameter::Choice(_), levels) => {
-                    for level in levels {
-                        parameter.canonical(&Given::from_json(level)?)?;
-                    }
-                }
-            }
+            check_within(parameter, within)?;
         }
         ensure!(
             self.better.is_none() || !parameter.is_unordered(),
@@ -137,6 +127,31 @@ impl Belief {
             },
         }
     }
+}
+
+fn check_within(parameter: &Parameter, within: &[Value]) -> Result<()> {
+    let Parameter::Range(range) = parameter else {
+        for level in within {
+            parameter.canonical(&Given::from_json(level)?)?;
+        }
+        return Ok(());
+    };
+    let numbers: Option<Vec<f64>> = within.iter().map(Value::as_f64).collect();
+    let (lower, upper) = match numbers.as_deref() {
+        Some(&[guess]) => (guess, guess),
+        Some(&[lower, upper]) => (lower, upper),
+        _ => bail!("give two numbers, [lower, upper], or one; a direction is written as `better`"),
+    };
+    ensure!(lower <= upper, "{lower} exceeds {upper}; swap them");
+    for end in [lower, upper] {
+        ensure!(
+            (range.lower..=range.upper).contains(&end),
+            "{end} is outside the space, which reaches from {} to {}",
+            range.lower,
+            range.upper
+        );
+    }
+    Ok(())
 }
 
 /// `None` if that is all of them, or none.

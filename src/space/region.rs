@@ -97,8 +97,10 @@ impl Region {
         let mut region = self.clone();
         for (name, setting) in partial {
             let axis = self.space.axis(name)?;
-            let pinned = region.extents[axis].pin(setting);
-            pinned.with_context(|| format!("`{name}`"))?;
+            ensure!(
+                region.extents[axis].pin(setting).is_ok(),
+                "the value of `{name}` lies outside the present bounds"
+            );
             for (parent, needed) in self.space.condition(axis).clauses() {
                 if let Extent::Levels { positions, .. } = &mut region.extents[parent] {
                     positions.retain(|position| needed.contains(position));

@@ -273,7 +273,7 @@ pub static CATALOGUE: &[Verb] = &[
             optional(
                 "related",
                 Text,
-                "Take it as a campaign on a similar problem, under this name. Its rows guide the search, and are no trials",
+                "Take it as a campaign on a similar problem, under this name. Its rows guide the search, and are no trials. On the command line, `--study FILE` may then replace the table",
             ),
             optional(
                 "map",

@@ -15,12 +15,17 @@ pub struct Completion {
 impl Completion {
     /// `None` if there is nothing to fill in. It is slow, so it runs outside any transaction.
     pub fn propose(study: &Study, request: &Request, fitter: Fitter) -> Result<Option<Self>> {
-        let written: Written = request.need("config")?;
+        if request.actor != Actor::Person || !request.is_on("dispatch")? {
+            return Ok(None);
+        }
+        let mut written: Written = request.need("config")?;
+        written.retain(|_, value| !value.is_null());
         let space = &study.spec.space;
-        let is_partial = space
-            .canonical_part(&written)
-            .is_ok_and(|partial| !space.is_complete(&partial));
-        if !is_partial || request.actor != Actor::Person || !request.is_on("dispatch")? {
+        let is_whole = match space.canonical_part(&written) {
+            Ok(partial) => space.is_complete(&partial),
+            Err(_) => written.len() >= space.dimensions(),
+        };
+        if is_whole {
             return Ok(None);
         }
         let region = study.domain().completing(&written).context("--config")?;

@@ -49,7 +49,7 @@ fn a_belief_that_does_not_fit_is_refused_by_name() {
     for (belief, cause) in [
         (
             json!({"heat": [70, 130]}),
-            "`heat`: [70, 130] is not a subset",
+            "`heat`: 130 is outside the space",
         ),
         (json!({"heat": [95, 70]}), "swap them"),
         (json!({"heat": 500}), "`heat`: 500 is outside the space"),
@@ -107,6 +107,58 @@ fn the_first_point_follows_every_kind_of_belief() {
                 "{config}"
             );
         }
+    }
+}
+
+#[test]
+fn the_first_point_follows_a_narrow_belief_under_rules_and_after_a_start() {
+    let mut space = cube(3);
+    space["base"] = choice(json!(["KOH", "Et3N", "DBU"]));
+    space["solvent"] = choice(json!(["EtOAc", "THF"]));
+    let forbidden = "not (base == 'KOH' and solvent == 'EtOAc')";
+    for rule in ["x0 + x1 + x2 == 1", "x0 + x1 <= 1", forbidden] {
+        for seed in 0..4 {
+            let flags = json!({
+                "seed": seed,
+                "rules": [rule],
+                "belief": {"x0": [0.7, 0.9], "x1": [0.001, 0.01], "base": ["KOH"]},
+                "start": [{"x0": 0.1}],
+            });
+            let batch = Lab::study(space.clone(), flags).ok("suggest", json!({"q": 3}));
+            let config = &batch[1]["config"];
+            assert!(
+                (0.7..=0.9).contains(&number(&config["x0"])),
+                "{rule}: {config}"
+            );
+            assert!(
+                (0.001..=0.01).contains(&number(&config["x1"])),
+                "{rule}: {config}"
+            );
+            assert_eq!(config["base"], "KOH", "{rule}");
+            assert!(number(&batch[2]["config"]["x1"]) > 0.01, "{rule}: {batch}");
+        }
+    }
+}
+
+#[test]
+fn a_belief_that_breaks_a_constraint_is_not_borne_out() {
+    let flags = json!({"constraints": [{"metric": "z", "upper": 0.5}], "belief": {"x0": [0.7, 1]}});
+    let lab = Lab::study(cube(2), flags);
+    lab.optimize(12, |config| {
+        Some(json!({"y": bowl(config)?["y"], "z": config["x0"]}))
+    });
+    assert!(number(&lab.get("diagnostics")["belief"]["x0"]["within"]) < 0.1);
+}
+
+#[test]
+fn a_belief_that_is_wrong_throughout_fades_within_a_few_experiments() {
+    let belief: Value = (0..4)
+        .map(|axis| (format!("x{axis}"), json!([0, 0.3])))
+        .collect();
+    for seed in 0..3 {
+        let trials =
+            Lab::study(cube(4), json!({"seed": seed, "belief": belief})).optimize(16, bowl);
+        assert!(least(&trials) < 0.05, "{}", least(&trials));
     }
 }
 

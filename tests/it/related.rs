@@ -324,6 +324,13 @@ fn a_campaign_file_keeps_its_related_campaigns_up_to_date() {
     lab.write("a.csv", "x,y\n0.1,1\n0.5,2\n0.9,3\n");
     assert_eq!(lab.run()["related"]["a.csv"]["rows"], 3);
 
+    std::fs::rename(lab.path("a.csv"), lab.path("moved.csv")).unwrap();
+    assert_eq!(lab.run()["related"]["a.csv"]["rows"], 3);
+    std::fs::rename(lab.path("moved.csv"), lab.path("a.csv")).unwrap();
+    lab.ok("drop-related", json!({"related": "a.csv"}));
+    assert_eq!(lab.run()["related"]["a.csv"], Value::Null);
+    relate(&lab, "a.csv", "x,y\n0.2,1\n0.4,2\n");
+
     lab.edit("[\"a.csv\"]", "[]");
     assert_eq!(
         Vec::from_iter(lab.run()["related"].as_object().unwrap().keys()),
@@ -349,4 +356,18 @@ fn a_proposal_is_the_same_with_a_logged_fit_a_cached_one_or_none() {
             json!({"trial": trial["trial_id"], "metrics": expected["metrics"]}),
         );
     }
+}
+
+#[test]
+fn another_unit_and_another_direction_get_a_warning() {
+    let lab = Lab::study(cube(1), json!({}));
+    assert_has(
+        relate(&lab, "kelvin", "x0,y\n273,1\n274,2\n"),
+        "check the unit",
+    );
+
+    let earlier = Lab::study(cube(1), json!({"objectives": {"y": "max"}}));
+    earlier.optimize(3, experiment);
+    let flags = json!({"study": earlier.path(STATE), "related": "upwards"});
+    assert_has(lab.call("import", flags), "optimizes `y` the other way");
 }

@@ -9,7 +9,7 @@ use super::columns::{Columns, Origin};
 use super::faults::Faults;
 use super::notes::{Note, Notes};
 use super::state::State;
-use crate::space::{Level, SettingColumns, listed};
+use crate::space::{Level, Parameter, SettingColumns, listed};
 use crate::study::{Draft, Event, MAX_RELATED_ROWS, RelatedRow, RelatedTable, Spec};
 use crate::tables::Table;
 use crate::verbs::{Reply, Request};
@@ -122,6 +122,7 @@ fn read(spec: &Spec, request: &Request, name: String) -> Result<Reading> {
         ));
     }
     warnings.extend(foreign_levels(spec, &related, &axes));
+    warnings.extend(foreign_ranges(spec, &related, &axes));
     warnings.extend(
         columns
             .simulator
@@ -138,7 +139,7 @@ fn read(spec: &Spec, request: &Request, name: String) -> Result<Reading> {
 fn check_shape(spec: &Spec, table: &Table, columns: &Columns) -> Result<()> {
     ensure!(
         columns.settings.iter().any(Option::is_some),
-        "no column has a parameter ({}); the header has {}. Use --map",
+        "no column has a parameter ({}); the header has {}. Rename one, or import with --map",
         listed(spec.space.names()),
         listed(&table.header)
     );
@@ -147,7 +148,7 @@ fn check_shape(spec: &Spec, table: &Table, columns: &Columns) -> Result<()> {
             .metrics
             .iter()
             .any(|(name, _)| spec.objectives.contains_key(name)),
-        "no column has an objective ({}); the header has {}. Use --map",
+        "no column has an objective ({}); the header has {}. Rename one, or import with --map",
         listed(spec.objectives.keys()),
         listed(&table.header)
     );
@@ -219,6 +220,31 @@ fn foreign_levels(spec: &Spec, related: &RelatedTable, axes: &[usize]) -> Vec<St
                 "`{}` has {} there and not here; such rows inform the rest of the space",
                 spec.space.name(axis),
                 listed(foreign)
+            )
+        })
+    };
+    axes.iter().enumerate().filter_map(warning).collect()
+}
+
+/// A warning for each range that none of its values lies in, since the unit may be another.
+fn foreign_ranges(spec: &Spec, related: &RelatedTable, axes: &[usize]) -> Vec<String> {
+    let warning = |(column, &axis): (usize, &usize)| {
+        let Parameter::Range(range) = spec.space.parameter(axis) else {
+            return None;
+        };
+        let numbers = related
+            .rows
+            .iter()
+            .filter_map(|row| row.0[column].as_ref()?.number());
+        let values: Vec<f64> = numbers.map(|number| number.float()).collect();
+        let example = values.first()?;
+        let is_inside = |value: &f64| (range.lower..=range.upper).contains(value);
+        (!values.iter().any(is_inside)).then(|| {
+            format!(
+                "none of its values of `{}`, such as {example}, lies between {} and {}; check the unit",
+                spec.space.name(axis),
+                range.lower,
+                range.upper
             )
         })
     };
