@@ -19,10 +19,11 @@ NEVER = 1e3
 WITHOUT = {
     "start": {"start_points": 7, "start_width": 1, "start_push": 0},
     "trend": {"slopes": OFF, "curvatures": OFF, "bowl": 0, "bowl_variance": OFF},
-    "amounts": {"start_lean": 0, "lean": 0, "lean_variance": OFF, "bend": 0},
+    "amounts": {"start_lean": 0, "lean": 0, "wide_lean": 0, "lean_variance": OFF, "bend": 0},
     "warps": {f"{warp}_handicap": NEVER for warp in ("soft_tail", "hard_tail", "plateau", "sigmoid")},
     "boldness": {"early_boldness": 0, "late_boldness": 0, "closing_boldness": 0},
     "edges": {"edge_cost": 0, "edge_by_decline": 0, "edge_by_crowding": 0, "edge_by_middle": 0},
+    "wide": {"wide_bowl": 0, "wide_edges": 0, "wide_lengthscale": 0},
 }
 
 

@@ -36,9 +36,13 @@ ENGINE = {
     "edge_by_crowding": 1.5,
     "edge_by_middle": 1.0,
     "edge_fade": 0.3,
+    "wide_bowl": 1.0,
+    "wide_edges": 1.0,
+    "wide_lean": 0.35,
+    "wide_lengthscale": 0.4,
 }
 BELIEF = {
-    "belief_followed": 0.18,
+    "belief_followed": 0.13,
     "belief_softness": 0.7,
     "belief_reach": 0.8,
     "belief_weight": 0.9,

@@ -3,6 +3,7 @@
 //! Pure: it knows nothing of trials, clocks or storage, and all randomness comes from the task.
 
 mod acquisition;
+mod cues;
 mod evidence;
 mod failures;
 mod fit;

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::cues::{is_amount, ratio, wideness};
 use super::gp::terms::{Common, Form, LENGTHSCALES, Level, Stationary, Term, Trend};
 use super::gp::{Bend, Geometry, LogNormal, NOISE, Shape};
 use super::knowledge::{Guidance, Precedent, believed_scale};
 use super::warp::WarpKind;
 use super::{Strategy, Task, Tuning};
-use crate::space::Parameter;
 
 /// The number of parameters at which `Tuning::lengthscale` holds.
 const TYPICAL_WIDTH: f64 = 5.0;
@@ -20,8 +20,6 @@ const SPARSITY: f64 = 0.4;
 const WIDEST_LEARNT: f64 = 20.0;
 /// A range is bent no more than one whose ends differ by this factor.
 const WIDEST_RATIO: f64 = 100.0;
-/// A range whose upper end is further from its lower one than this factor starts at next to nothing.
-const AMOUNT_RATIO: f64 = 200.0;
 
 /// The logs that a fit may reach. Beyond them a hyperparameter changes nothing, or makes K singular.
 const LENGTHSCALE_LIMITS: Range<f64> = -4.5..6.0;
@@ -113,6 +111,11 @@ impl Ingredients {
         let width = geometry.width() as f64;
         tuning.own_spread += SPARSITY * (width / MANY_PARAMETERS).ln().max(0.0);
         tuning.lengthscale -= tuning.lengthscale_growth * (width / WIDEST_LEARNT).ln().max(0.0);
+        let wideness = wideness(&task.space);
+        tuning.bowl *= (wideness * tuning.wide_bowl).exp();
+        tuning.bowl_variance += 2.0 * wideness * tuning.wide_bowl;
+        tuning.lean += wideness * tuning.wide_lean;
+        tuning.lengthscale += wideness * tuning.wide_lengthscale;
         if !task.objectives.contains_key(metric) {
             // The ranges were chosen with the objectives in mind, and say nothing of other metrics.
             tuning.bowl = 0.0;
@@ -210,20 +213,4 @@ fn shape(
 fn usual_bend(task: &Task, axis: usize) -> Bend {
     let ratio = ratio(task.space.parameter(axis)).unwrap_or(1.0);
     Bend::towards_log(ratio.min(WIDEST_RATIO).powf(task.settings.tuning.bend))
-}
-
-/// The upper end over the lower one, for a range of positive numbers on a linear scale.
-fn ratio(parameter: &Parameter) -> Option<f64> {
-    match parameter {
-        Parameter::Range(range) if !range.log && range.lower > 0.0 => {
-            Some(range.upper / range.lower)
-        }
-        _ => None,
-    }
-}
-
-/// Whether it looks like so much of something: time, heat, catalyst, layers. People cut such a
-/// range off at what they can afford, so its upper end is the best one more often than its lower.
-pub fn is_amount(parameter: &Parameter) -> bool {
-    ratio(parameter).is_some_and(|ratio| ratio <= AMOUNT_RATIO)
 }

@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 
-use crate::engine::recipe::is_amount;
+use crate::engine::cues::is_amount;
 use crate::engine::{Task, random};
 use crate::space::{Point, Region};
 

@@ -2,6 +2,7 @@
 //! finds the top of a broad trend quickly, and wastes experiments around a narrow peak. So the
 //! results so far decide what an end costs, and it may as well earn a little.
 
+use crate::engine::cues::wideness;
 use crate::engine::knowledge::Claim;
 use crate::engine::metric::MetricModel;
 use crate::engine::search::Score;
@@ -44,6 +45,7 @@ impl Edges {
         let share = (MOST_CHARGED / smooth.len() as f64).min(1.0);
         let kept = 1.0 - task.settings.tuning.edge_fade * progress;
         let mut cost = full_cost(task, objectives, best, &smooth) * share * kept;
+        cost *= (wideness(&task.space) * task.settings.tuning.wide_edges).exp();
         // Knowledge says where the best lies, which this cost can only guess.
         if !task.related.is_empty() || !Claim::all(task).is_empty() {
             cost *= task.settings.tuning.informed_edges.exp();
