@@ -16,7 +16,7 @@ from sets import development
 # A log variance, and a handicap, that switch a thing off.
 OFF = -14.0
 NEVER = 1e3
-WITHOUT = {
+WITHOUT: dict[str, Tuning] = {
     "start": {"start_points": 7, "start_width": 1, "start_push": 0},
     "trend": {"slopes": OFF, "curvatures": OFF, "bowl": 0, "bowl_variance": OFF},
     "amounts": {"start_lean": 0, "lean": 0, "wide_lean": 0, "lean_variance": OFF, "bend": 0},

@@ -71,7 +71,8 @@ def results(case: Case, task: Task, is_reversed: bool, rng: Generator) -> Result
 
     def config(row: Array) -> Config:
         cells = zip(space.items(), row, strict=True)
-        return active(space, {name: spec["values"][int(at)] if "values" in spec else at for (name, spec), at in cells})
+        settings = {name: spec["values"][int(at)] if "values" in spec else at for (name, spec), at in cells}
+        return dict(active(space, settings))
 
     rows = case.landscape.rows(units)
     return [(config(rows[at]), {} if np.isnan(losses[at]) else {"loss": float(losses[at])}) for at in kept]
