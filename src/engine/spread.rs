@@ -1,4 +1,6 @@
-//! The mean and the variance of some numbers.
+//! The mean, the variance and the ranks of some numbers.
+
+use super::simd::dot;
 
 pub struct Spread {
     pub mean: f64,
@@ -17,15 +19,21 @@ impl Spread {
     }
 }
 
-/// `None` if either side hardly varies. Both are on the scale of standardized values.
-pub fn correlation(first: &[f64], second: &[f64]) -> Option<f64> {
-    const LEAST_VARIANCE: f64 = 1e-12;
-    let (a, b) = (Spread::of(first), Spread::of(second));
-    let products = first
-        .iter()
-        .zip(second)
-        .map(|(x, y)| (x - a.mean) * (y - b.mean));
-    let covariance = products.sum::<f64>() / first.len() as f64;
-    (a.variance.min(b.variance) > LEAST_VARIANCE)
-        .then(|| covariance / (a.variance * b.variance).sqrt())
+/// From -½ for the least to ½. Equal values share a rank.
+pub fn centred_ranks(values: &[f64]) -> Vec<f64> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let rank = |value: &f64| {
+        let below = sorted.partition_point(|other| other < value);
+        let not_above = sorted.partition_point(|other| other <= value);
+        0.5 * (below + not_above) as f64 / values.len() as f64 - 0.5
+    };
+    values.iter().map(rank).collect()
+}
+
+/// Spearman's, which no warp changes. `None` if either side is constant.
+pub fn rank_correlation(first: &[f64], second: &[f64]) -> Option<f64> {
+    let (first, second) = (centred_ranks(first), centred_ranks(second));
+    let lengths = (dot(&first, &first) * dot(&second, &second)).sqrt();
+    (lengths > 0.0).then(|| (dot(&first, &second) / lengths).clamp(-1.0, 1.0))
 }

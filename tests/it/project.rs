@@ -198,7 +198,7 @@ fn the_guide_to_a_second_substrate_works() {
     assert!(number(&result("incumbent")["metrics"]["yield_pct"]) > 75.0);
     let worth = result("diagnostics");
     assert!(
-        number(&worth["related"]["bromide.labloop"]["correlation"]) > 0.6,
+        number(&worth["related"]["bromide.labloop"]["weight"]) > 0.5,
         "{worth}"
     );
     assert!(

@@ -3,7 +3,7 @@
 use super::Claim;
 use crate::engine::normal::log_cdf;
 use crate::engine::search::Score;
-use crate::engine::spread::Spread;
+use crate::engine::spread::{Spread, centred_ranks};
 use crate::engine::{Evidence, Fate, Task, Tuning};
 use crate::space::Point;
 
@@ -55,12 +55,5 @@ fn ranked(task: &Task, metric: &str, sign: f64) -> (Vec<Point>, Vec<f64>) {
         Some((row.point.clone(), loss))
     };
     let (points, losses): (Vec<Point>, Vec<f64>) = task.evidence.iter().filter_map(outcome).unzip();
-    let mut sorted = losses.clone();
-    sorted.sort_by(f64::total_cmp);
-    let rank = |loss: &f64| {
-        let below = sorted.partition_point(|other| other < loss);
-        let not_above = sorted.partition_point(|other| other <= loss);
-        0.5 * (below + not_above) as f64 / losses.len() as f64 - 0.5
-    };
-    (points, losses.iter().map(rank).collect())
+    (points, centred_ranks(&losses))
 }

@@ -7,7 +7,7 @@ use super::Claim;
 use super::claim::Statement;
 use crate::engine::metric::MetricModel;
 use crate::engine::normal::log_cdf;
-use crate::engine::spread::{Spread, correlation};
+use crate::engine::spread::{Spread, rank_correlation};
 use crate::engine::{Surrogate, Task};
 use crate::space::{Point, Region};
 
@@ -32,7 +32,7 @@ pub struct Support {
 pub struct Likeness {
     /// How many results the campaign has of this metric.
     pub results: usize,
-    /// Of what it would have predicted with the study's own results.
+    /// Of the ranks that it would have predicted with those of the study's own results.
     pub correlation: Option<f64>,
     /// Its share in the model: 1 would explain the results alone, and 0 is ignored.
     pub weight: f64,
@@ -140,7 +140,7 @@ impl MetricModel {
             let predicted = self.gp.feature(guide.weight.feature);
             let likeness = Likeness {
                 results: related.task.measurements(&self.metric).count(),
-                correlation: correlation(predicted, targets)
+                correlation: rank_correlation(predicted, targets)
                     .filter(|_| targets.len() >= FEWEST_COMPARED),
                 weight: self.gp.weight(&guide.weight) * Spread::of(predicted).variance.sqrt(),
             };
