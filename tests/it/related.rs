@@ -265,6 +265,8 @@ fn the_first_batch_heeds_earlier_constraints_failures_and_both_objectives() {
         (x[2] <= 0.6).then(|| json!({"y": y, "w": w, "z": z}))
     });
     assert_eq!(trials[9]["reason"], "nehvi");
+    let failures = trials.iter().filter(|trial| trial["status"] == "failed");
+    assert!(failures.count() <= 1, "{trials:?}");
     let others = &lab.get("diagnostics")["other_metrics"];
     assert!(
         number(&others["z"]["related"]["old"]["correlation"]) > 0.9,
@@ -370,4 +372,19 @@ fn another_unit_and_another_direction_get_a_warning() {
     earlier.optimize(3, experiment);
     let flags = json!({"study": earlier.path(STATE), "related": "upwards"});
     assert_has(lab.call("import", flags), "optimizes `y` the other way");
+}
+
+#[test]
+fn a_region_that_no_longer_fails_is_entered_in_the_end() {
+    let lab = Lab::study(cube(4), json!({}));
+    let cells = |x: &[f64]| format!("{},{}", bowl(x), if x[1] > 0.55 { "failed" } else { "ok" });
+    relate(&lab, "old", &table(1, "y,status", cells));
+    let trials = lab.optimize(24, experiment);
+    assert!(
+        trials[..8]
+            .iter()
+            .all(|trial| number(&trial["config"]["x1"]) < 0.65),
+        "{trials:?}"
+    );
+    assert!(least(&trials) < 0.01, "{}", least(&trials));
 }

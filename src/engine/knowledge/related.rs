@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use rayon::prelude::*;
 
+use crate::engine::acquisition::caution;
 use crate::engine::metric::MetricModel;
 use crate::engine::search::Score;
 use crate::engine::series::Limits;
@@ -16,6 +17,9 @@ const LIMITS: Limits = Limits {
     fitted: 96,
     seen: 400,
 };
+
+/// After so many experiments, a search may try once where a campaign failed, in case that has changed.
+const UNTESTED_FOR: usize = 10;
 
 pub struct Related {
     pub name: String,
@@ -101,6 +105,27 @@ impl Precedent {
             related: self.related.clone(),
             score,
         }
+    }
+
+    /// The factor that keeps a search from where it failed, for as long as that is heeded: at first,
+    /// and later if the study has failed there too, but never once it has succeeded there.
+    pub fn precaution(&self, task: &Task) -> Result<Option<impl Score + use<'_>>> {
+        let Some(failures) = &self.surrogate.failures else {
+            return Ok(None);
+        };
+        let outcome =
+            |row: &Evidence| Some((row.has_worked()?, self.related.overlap.carry(&row.point)));
+        let (outcomes, places): (Vec<bool>, Vec<Point>) =
+            task.evidence.iter().filter_map(outcome).unzip();
+        let means = failures.gp.means(&places);
+        let has_there = |outcome: bool| {
+            let mut rows = outcomes.iter().zip(&means);
+            rows.any(|(&has_worked, &mean)| has_worked == outcome && mean < 0.0)
+        };
+        if has_there(true) || (outcomes.len() >= UNTESTED_FOR && !has_there(false)) {
+            return Ok(None);
+        }
+        Ok(Some(self.carry(caution(failures)?)))
     }
 
     /// The loss that it expects of a metric, in deviations of its own results.

@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use crate::engine::Task;
-use crate::engine::acquisition::{Factor, caution};
+use crate::engine::acquisition::Factor;
 use crate::engine::knowledge::{Precedent, Pull};
 use crate::engine::normal::{LogValue, log_between};
 use crate::engine::random::{self, Generator};
@@ -66,8 +66,8 @@ fn advice<'a>(
             factors.push(Box::new(precedent.carry(chance)));
         }
     }
-    if let Some(failures) = &precedent.surrogate.failures {
-        factors.push(Box::new(precedent.carry(caution(failures)?)));
+    if let Some(precaution) = precedent.precaution(task)? {
+        factors.push(Box::new(precaution));
     }
     Ok(factors)
 }

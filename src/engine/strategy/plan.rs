@@ -66,7 +66,13 @@ impl<'a> Plan<'a> {
             Acquisition::new(task, surrogate, task.settings.acqf(&task.objectives))?;
         let steering = Steering::new(task, surrogate, acquisition.anchors.first());
         acquisition.set_boldness(steering.boldness);
-        let score = Sum::new(&acquisition, &steering.factors);
+        let mut factors: Vec<Box<dyn Score + '_>> = steering.factors;
+        for guide in &surrogate.models[0].guidance.related {
+            if let Some(precaution) = guide.precedent.precaution(task)? {
+                factors.push(Box::new(precaution));
+            }
+        }
+        let score = Sum::new(&acquisition, &factors);
         let found = Search::new(&self.region, taken).maximize(&score, &acquisition.anchors, rng);
         acquisition.set_boldness(1.0);
         Ok(found.map(|(point, _)| {
