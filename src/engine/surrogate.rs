@@ -14,6 +14,7 @@ use super::knowledge::Precedent;
 use super::metric::MetricModel;
 use super::recipe::Recipe;
 use super::series::Series;
+use crate::space::Point;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fits {
@@ -108,6 +109,21 @@ impl Surrogate {
             failures: failures.transpose()?,
             fits,
         })
+    }
+
+    /// Those of the `points` at which each constrained metric is expected within its limits.
+    pub fn expected_feasible(&self, task: &Task, mut points: Vec<Point>) -> Vec<Point> {
+        let constraints = task.constraints.iter();
+        for model in constraints.filter_map(|constraint| self.model(&constraint.metric)) {
+            let (lower, upper) = model.allowed();
+            let mut means = model.gp.means(&points).into_iter();
+            points.retain(|_| {
+                means
+                    .next()
+                    .is_some_and(|mean| (lower..=upper).contains(&mean))
+            });
+        }
+        points
     }
 
     pub fn model(&self, metric: &str) -> Option<&MetricModel> {

@@ -40,18 +40,7 @@ pub fn expected(models: &[MetricModel], points: &[Point]) -> Vec<Vec<f64>> {
 
 /// The task's stand-ins that are expected to meet the constraints, best first.
 pub fn stand_ins(task: &Task, surrogate: &Surrogate) -> Vec<Point> {
-    let mut points = task.stand_ins.clone();
-    for constraint in task.constraints.iter() {
-        if let Some(model) = surrogate.model(&constraint.metric) {
-            let (lower, upper) = model.allowed();
-            let mut means = model.gp.means(&points).into_iter();
-            points.retain(|_| {
-                means
-                    .next()
-                    .is_some_and(|mean| (lower..=upper).contains(&mean))
-            });
-        }
-    }
+    let points = surrogate.expected_feasible(task, task.stand_ins.clone());
     let estimates = expected(&surrogate.models[..1], &points);
     pareto::leading(&estimates, points.len())
         .into_iter()

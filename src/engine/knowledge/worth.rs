@@ -51,20 +51,7 @@ pub(super) fn sweep(task: &Task, surrogate: &Surrogate, claim: &Claim, best: &Po
         point[claim.axis] = unit;
         point
     };
-    let mut points: Vec<Point> = swept.chain(favoured).map(moved).collect();
-    for model in task
-        .constraints
-        .iter()
-        .filter_map(|constraint| surrogate.model(&constraint.metric))
-    {
-        let (lower, upper) = model.allowed();
-        let mut means = model.gp.means(&points).into_iter();
-        points.retain(|_| {
-            means
-                .next()
-                .is_some_and(|mean| (lower..=upper).contains(&mean))
-        });
-    }
+    let mut points = surrogate.expected_feasible(task, swept.chain(favoured).map(moved).collect());
     points.push(base);
     points
 }
