@@ -103,7 +103,7 @@ impl Method {
         match self {
             Self::Agent(Role::Full | Role::Direct) => budget,
             Self::Agent(Role::Handoff) => opening.min(budget),
-            Self::Agent(Role::Adaptive) => opening.min(budget) + budget / 8,
+            Self::Agent(Role::Adaptive) => opening.min(budget) + 2 + budget / 8,
             Self::Agent(Role::Policy) => budget.div_ceil(5),
             Self::Centaur => budget.saturating_sub(10) * 3 / 10,
             _ => 0,

@@ -138,7 +138,7 @@ impl Prepared {
             .bench
             .agent
             .as_ref()
-            .map_or(0, |agent| agent.charter().opening as u64);
+            .map_or(0, |agent| agent.charter().opening_size(1) as u64);
         (
             self.remaining().len(),
             self.remaining()

@@ -17,11 +17,11 @@ use crate::engine::{Fits, Metrics};
 use crate::llm::Agent;
 use crate::problems::uneven;
 use crate::scheduler::{
-    Effect, End, Input, Order, Policy, Report, Scheduler, Slots, Turn, TurnEnd, Wake,
+    Effect, End, Input, Order, Policy, Report, Scheduler, Slots, Turn, TurnEnd,
 };
 use crate::service::Service;
 use crate::store::Store;
-use crate::study::{Charter, Ending, Event, Import, Job, Spec, Usage};
+use crate::study::{Charter, Ending, Event, Import, Job, Spec, Usage, Wake};
 
 const EXPERIMENT: Duration = Duration::from_secs(600);
 /// Centaur's model first acts after so many trials, and then on this share of them.

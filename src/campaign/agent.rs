@@ -11,12 +11,21 @@ use crate::study::{Charter, Role};
 
 crate::named!(ProviderKind as "provider" { Anthropic = "anthropic", OpenAi = "openai" });
 
+crate::named!(
+    /// OpenAI's two interfaces.
+    Api as "api" { Responses = "responses", Chat = "chat" }
+);
+
+/// The instructions and the tools take about half of this.
+pub const LEAST_CONTEXT: usize = 6000;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AgentSettings {
     pub provider: ProviderKind,
     pub model: String,
     pub base_url: Option<String>,
+    pub api: Option<Api>,
     pub api_key_env: Option<String>,
     /// Passed to the provider as it is.
     pub effort: Option<String>,
@@ -27,6 +36,8 @@ pub struct AgentSettings {
     pub may_stop: bool,
     /// For one decision.
     pub deadline: Option<Span>,
+    /// How long it may keep free slots idle, to wait for results.
+    pub max_wait: Option<Span>,
     pub max_calls: Option<usize>,
     pub max_output_tokens: Option<u64>,
     pub context_tokens: Option<usize>,
@@ -58,8 +69,12 @@ impl AgentSettings {
             "`max_calls` and `deadline` must be above 0"
         );
         ensure!(
-            self.context_tokens.is_none_or(|tokens| tokens >= 6000),
-            "`context_tokens` must be at least 6000"
+            self.context_tokens() >= LEAST_CONTEXT,
+            "`context_tokens` must be at least {LEAST_CONTEXT}"
+        );
+        ensure!(
+            self.api.is_none() || self.provider == ProviderKind::OpenAi,
+            "`api` chooses between OpenAI's interfaces, so it needs provider = \"openai\""
         );
         // The study keeps these settings, so a key that was pasted in the wrong place must stop here.
         let is_name = |name: &String| {
@@ -74,13 +89,13 @@ impl AgentSettings {
         let is_plain = |url: reqwest::Url| {
             ["http", "https"].contains(&url.scheme())
                 && !url.authority().contains('@')
-                && url.query().is_none()
+                && url.query_pairs().all(|(key, _)| key == "api-version")
         };
         ensure!(
             self.base_url
                 .iter()
                 .all(|url| url.parse().is_ok_and(is_plain)),
-            "`base_url` must be an http:// or https:// URL without a password or a query"
+            "`base_url` must be an http:// or https:// URL without a password, and with no query but `api-version`"
         );
         Ok(())
     }
@@ -96,7 +111,7 @@ impl AgentSettings {
         } = *self;
         Charter {
             role,
-            opening: opening.unwrap_or(5),
+            opening,
             may_stop,
             token_cap: token_cap.unwrap_or(20_000_000),
             spend_cap,
@@ -105,6 +120,21 @@ impl AgentSettings {
 
     pub fn deadline(&self) -> Duration {
         self.deadline.unwrap_or(Span::seconds(180)).0
+    }
+
+    pub fn max_wait(&self) -> Duration {
+        self.max_wait.unwrap_or(Span::seconds(3600)).0
+    }
+
+    pub fn context_tokens(&self) -> usize {
+        self.context_tokens.unwrap_or(32_000)
+    }
+
+    /// A local server's context has to hold the reply too, so the cap is lower there.
+    pub fn max_output_tokens(&self) -> u64 {
+        let may_be_local = self.provider == ProviderKind::OpenAi && self.base_url.is_some();
+        self.max_output_tokens
+            .unwrap_or(if may_be_local { 4096 } else { 16_000 })
     }
 
     pub fn max_calls(&self) -> usize {

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-pub use agent::{AgentSettings, ProviderKind};
+pub use agent::{AgentSettings, Api, LEAST_CONTEXT, ProviderKind};
 pub use duration::Span;
 pub use label::Label;
 pub use notify::{AlertKind, ChatFormat, NotifySettings};

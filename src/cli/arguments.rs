@@ -192,7 +192,9 @@ fn flag(flag: &Flag) -> Arg {
         .allow_negative_numbers(true);
     match flag.kind {
         Kind::Switch => arg.action(ArgAction::SetTrue),
-        Kind::SwitchOrObject => valued.num_args(0..=1).default_missing_value("true"),
+        Kind::SwitchOrObject | Kind::SwitchOrInteger => {
+            valued.num_args(0..=1).default_missing_value("true")
+        }
         Kind::OneOf(names) => valued
             .value_parser(Hinted(names))
             .hide_possible_values(true),

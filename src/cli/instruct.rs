@@ -36,7 +36,7 @@ pub fn await_answer(service: &mut Service, given: Reply) -> Result<Reply> {
             trouble => trouble,
         };
         if let Some(delay) = delay {
-            return Ok(given.warn([format!("no answer yet ({delay}). Nothing new starts until there is one, which `status` shows, or you --withdraw")]));
+            return Ok(given.warn([format!("no answer yet ({delay}). Nothing new starts until there is one, which `status` shows, or you --withdraw {id}")]));
         }
         std::thread::sleep(Duration::from_millis(100));
     }

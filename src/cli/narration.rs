@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::brief;
-use crate::study::{Event, Mode, Opening, Source, Study};
+use crate::study::{Event, Mode, Opening, Source, Study, Wake};
 
 pub fn narrate(study: &Study, event: &Event) -> Option<String> {
     let line = match event {
@@ -72,12 +72,25 @@ pub fn narrate(study: &Study, event: &Event) -> Option<String> {
             format!("the agent chose trial {trial}: {reason}")
         }
         Event::Instructed { text } => format!("nothing new starts until the agent answers: {text}"),
-        Event::Answered { answer, .. } => format!("the agent answers: {answer}"),
+        Event::Answered {
+            instruction,
+            answer,
+        } => {
+            let changes = &study.steering.instructions[instruction - 1].changes;
+            format!(
+                "the agent answers: {answer} [labloop: {}]",
+                changes.join(". ")
+            )
+        }
+        Event::Withdrawn { instruction } => format!("instruction {instruction} is withdrawn"),
+        Event::Woken { wakes, cause } if *wakes != [Wake::Slots] => {
+            format!("the agent is woken: {cause}")
+        }
         Event::Deliberated {
             trouble: Some(trouble),
             ..
         } => format!("the engine stands in for the agent: {trouble}"),
-        Event::Deliberated { wake, .. } if wake == "check" => "the agent is back".into(),
+        Event::Deliberated { wake, .. } if wake == Wake::Check.name() => "the agent is back".into(),
         Event::HandedOff { .. } => "the agent hands off to the engine".into(),
         Event::Reopened { .. } => {
             "the search stalled within the agent's bounds, so they are reopened".into()

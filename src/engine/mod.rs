@@ -36,10 +36,10 @@ mod warp;
 
 pub use evidence::{Evidence, Fate};
 pub use goal::{Constraint, Constraints, Direction, Metrics, Objectives};
-pub use knowledge::Related;
+pub use knowledge::{Related, contradicted};
 pub use probes::{Diagnostics, Prediction};
 pub use settings::{Acqf, Profile, Settings, Strategy};
-pub use strategy::{Expectation, Proposal, Proposals, START, propose};
+pub use strategy::{Aim, Expectation, Outlook, Proposal, Proposals, START, propose};
 pub use surrogate::{Fits, Fitter, Surrogate};
 pub use task::Task;
 pub use tuning::Tuning;

@@ -29,6 +29,13 @@ pub struct Prediction {
     pub prob_success: Option<f64>,
 }
 
+impl Prediction {
+    pub fn sd(&self) -> Metrics {
+        let root = |(metric, variance): (&String, &f64)| (metric.clone(), variance.sqrt());
+        self.variance.iter().map(root).collect()
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Diagnostics {
     pub n_observed: usize,

@@ -1,138 +1,222 @@
-//! What the model is told. Whatever came from an instrument or a file stays inside JSON.
+//! What the model is told as a turn opens. Whatever came from an instrument or a file stays inside JSON.
 
+use std::collections::HashSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::clipped;
-use crate::scheduler::{Turn, Wake};
-use crate::study::{Instruction, Role, Status, Study, Trial};
+use super::opinion::{Opinion, Plan, ROUGH};
+use super::table::{Table, rounded};
+use super::{Agent, report};
+use crate::engine::{Constraints, Objectives, contradicted};
+use crate::scheduler::Turn;
+use crate::service::Service;
+use crate::space::{Beliefs, Bounds, Partial};
+use crate::study::{Role, Source, Status, Study, Trial, TrialId, Wake};
 
-const SHOWN: usize = 12;
+/// How many of a person's rejections and corrections are shown.
+const INTERVENTIONS: usize = 3;
 
-pub fn system(role: Role) -> String {
-    let part = match role {
-        Role::Full => "You choose every experiment.",
-        Role::Handoff => {
-            "You choose the first experiments, and then the engine continues. `set-strategy` hands off early."
-        }
-        Role::Adaptive => {
-            "You choose the first experiments and hand off; `set-strategy` or `done` does so early. After that you are woken when something needs judgement. Commit points then only if you can do better than the engine, and otherwise call `done`."
-        }
-        Role::Policy | Role::Direct => {
-            "The engine picks every point. You review its kernel and acquisition, and call `done`."
-        }
-    };
-    format!("{}\n## Your role\n\n{part}\n", include_str!("system.md"))
+/// How much of a study a conversation has been told.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seen {
+    results: usize,
+    trials: usize,
 }
 
-/// A trial without its bookkeeping.
-pub fn compact(trial: &Trial) -> Value {
-    let mut view = trial.view();
-    let kept = [
-        "trial_id", "status", "config", "metrics", "source", "cause", "reason",
-    ];
-    let fields = view.as_object_mut().expect("an object");
-    fields.retain(|key, value| kept.contains(&key.as_str()) && *value != json!({}));
-    for text in fields.values_mut().filter(|value| value.is_string()) {
-        *text = clipped(text.as_str().unwrap_or_default(), 200).into();
+impl Seen {
+    pub fn all(study: &Study) -> Self {
+        Self {
+            results: study.arrivals.len(),
+            trials: study.trials.len(),
+        }
     }
-    view
 }
 
-pub fn newest<'a>(trials: impl DoubleEndedIterator<Item = &'a Trial>, count: usize) -> Vec<Value> {
-    let mut shown: Vec<Value> = trials.rev().take(count).map(compact).collect();
-    shown.reverse();
-    shown
+#[derive(Serialize)]
+struct Facts<'a> {
+    free_slots: usize,
+    slots: usize,
+    all_commits_must_share: Option<&'a Vec<String>>,
+    and_inherit: &'a Partial,
+    budget_left: Option<u64>,
+    results: Option<Table>,
+    pending: Vec<TrialId>,
+    usual_seconds: Option<Value>,
+    rejected_by_a_person: Option<Table>,
+    corrected_by_a_person: Option<Table>,
+    best_trial: Option<TrialId>,
+    front: Vec<TrialId>,
+    objectives: &'a Objectives,
+    constraints: &'a Constraints,
+    bounds: Value,
+    bounds_of_a_person: &'a Bounds,
+    belief: &'a Beliefs,
+    belief_contradicted_by_results: Vec<String>,
+    #[serde(flatten)]
+    opinion: Opinion,
+    #[serde(flatten)]
+    plan: Plan,
+    #[serde(flatten)]
+    extra: &'a Option<Value>,
 }
 
-/// The problem, and what has happened so far. It opens each conversation, and so is all that survives a compaction.
-pub fn summary(study: &Study, shown: usize) -> String {
-    let spec = &study.spec;
-    let problem = json!({"space": spec.view()["space"], "rules": spec.rules, "objectives": spec.objectives, "constraints": spec.constraints, "budget": spec.budget});
-    let context = if spec.context.is_empty() {
-        "None was given."
-    } else {
-        &spec.context
-    };
-    let mut text = format!(
-        "# The campaign\n\nContext from the person who set it up: {context}\n\n{problem}\n"
-    );
-    if !study.arrivals.is_empty() {
-        let mut ranked: Vec<_> = study.feasible().collect();
-        ranked.sort_by(|a, b| b.1[0].total_cmp(&a.1[0]));
-        let best = if spec.objectives.len() > 1 {
-            study.front()
-        } else {
-            ranked.into_iter().map(|(trial, _)| trial).collect()
+/// `seen` is `None` in a new conversation. Its table of results takes about `tokens`.
+pub fn briefing(
+    agent: &Agent,
+    service: &mut Service,
+    turn: &Turn,
+    seen: Option<Seen>,
+    tokens: usize,
+) -> Result<String> {
+    let has = |verb: &str| agent.settings.role != Role::Direct && agent.toolset.has(verb);
+    service.probe(|study, fitter| {
+        let spec = &study.spec;
+        let mut opinion = Opinion::default();
+        if has("diagnostics") {
+            // The plan below says why, if the model cannot be fitted.
+            opinion = Opinion::new(study, fitter).unwrap_or_default();
+        }
+        let mut plan = Plan::default();
+        if turn.slots > 0 && has("suggest") {
+            plan = Plan::new(study, &turn.pins, turn.slots, fitter)
+                .unwrap_or_else(|error| Plan::failed(&error));
+        }
+        let is_single = spec.objectives.len() == 1;
+        let rows = Table::rows_within(study, tokens);
+        let facts = Facts {
+            free_slots: turn.slots,
+            slots: turn.capacity,
+            all_commits_must_share: spec.shared.as_ref().map(|shared| &shared.parameters),
+            and_inherit: &turn.pins,
+            budget_left: spec.budget.map(|_| study.budget_left()),
+            results: news(study, seen, rows),
+            pending: ids(study.trials.iter().filter(|trial| trial.is_open()), rows),
+            usual_seconds: usual_seconds(study),
+            rejected_by_a_person: latest(study, |trial| trial.rejected),
+            corrected_by_a_person: latest(study, |trial| {
+                !trial.amendments.is_empty() || trial.status == Status::Retracted
+            }),
+            best_trial: study.best(None).filter(|_| is_single).map(|trial| trial.id),
+            front: if is_single {
+                Vec::new()
+            } else {
+                ids(study.front(), rows)
+            },
+            objectives: &spec.objectives,
+            constraints: &spec.constraints,
+            bounds: active_bounds(study),
+            bounds_of_a_person: &spec.bounds,
+            belief: &spec.belief,
+            belief_contradicted_by_results: contradicted(&study.task()),
+            opinion,
+            plan,
+            extra: &agent.extra_facts,
         };
-        let history = json!({"results": study.arrivals.len(), "best": newest(best.into_iter(), shown), "latest": newest(study.results(), shown)});
-        text += &format!("\n# So far\n\n{history}\n");
-    }
-    for Instruction {
-        id,
-        text: said,
-        answer,
-        ..
-    } in study
-        .steering
-        .instructions
-        .iter()
-        .filter(|instruction| instruction.answer.is_some())
-    {
-        text += &format!(
-            "\n# Instruction {id}, which still holds\n\n{said}\n\nYou answered: {}\n",
-            json!(answer.as_deref().map(|answer| clipped(answer, 300)))
-        );
-    }
-    text
+        let request = request(agent, study, turn);
+        Ok(format!(
+            "# Briefing\n\n{}{request}\n\n{}",
+            turn.cause,
+            without_blanks(json!(facts))
+        ))
+    })
 }
 
-pub fn instruction(instruction: &Instruction) -> String {
-    format!(
-        "# Instruction {}\n\n{}\n\nNothing new starts until you `answer` it.",
-        instruction.id, instruction.text
-    )
-}
-
-pub fn results_since(study: &Study, seen: usize) -> Vec<Value> {
-    newest(
-        study.arrivals[seen.min(study.arrivals.len())..]
-            .iter()
-            .map(|&trial| &study[trial]),
-        2 * SHOWN,
-    )
-}
-
-/// `more` adds fields, such as the engine's proposal.
-pub fn briefing(study: &Study, turn: &Turn, more: Value) -> String {
-    let (spec, steering) = (&study.spec, &study.steering);
-    let why = match turn.wake {
-        Wake::Opening => "Open the campaign.",
-        Wake::Slots | Wake::Check => "A slot is free.",
-        Wake::Review => "Review how the engine searches.",
-        Wake::Instruction => "A person has an instruction for you.",
-        Wake::Stall => "The best result has not improved for a while.",
-        Wake::Failures => "Several experiments in a row have failed.",
-        Wake::Surprise => "A result is far from what the model expected.",
-        Wake::Report => super::report::REQUEST,
+fn request(agent: &Agent, study: &Study, turn: &Turn) -> &'static str {
+    let is_first = match turn.wake {
+        Wake::Opening | Wake::Slots => study.agents_trials().next().is_none(),
+        _ => false,
     };
-    let mut facts = json!({
-        "free_slots": turn.slots,
-        "all_commits_must_share": spec.shared.as_ref().map(|shared| &shared.parameters),
-        "and_inherit": turn.pins,
-        "budget_left": spec.budget.map(|_| study.budget_left()),
-        "pending": newest(study.trials.iter().filter(|trial| trial.is_open()), SHOWN),
-        "new_results": results_since(study, steering.last_turn.unwrap_or(0)),
-        "rejected_by_a_person": newest(study.with_status(Status::Cancelled).filter(|trial| trial.rejected), 3),
-        "best": study.best(None).map(compact),
-        "objectives": spec.objectives,
-        "constraints": spec.constraints,
-        "bounds_of_a_person": spec.bounds,
-        "your_bounds": spec.focus,
-        "reopened_after_a_stall": steering.reopened.as_ref().map(|reopened| &reopened.0),
-        "acqf": spec.acqf(),
-    });
-    let fields = facts.as_object_mut().expect("an object");
-    fields.extend(more.as_object().cloned().unwrap_or_default());
-    fields.retain(|_, value| ![Value::Null, json!([]), json!({})].contains(value));
-    format!("# Briefing\n\n{why}\n\n{facts}")
+    let may_believe = agent.settings.role != Role::Direct && agent.toolset.has("set-belief");
+    match turn.wake {
+        Wake::Report => report::REQUEST,
+        _ if is_first && may_believe => {
+            " In the same reply, and before your commits, call `set-belief` with what you know, if you know anything."
+        }
+        _ => "",
+    }
+}
+
+pub fn without_blanks(mut value: Value) -> Value {
+    if let Some(fields) = value.as_object_mut() {
+        fields.retain(|_, field| ![Value::Null, json!([]), json!({})].contains(field));
+    }
+    value
+}
+
+fn ids<'a>(trials: impl IntoIterator<Item = &'a Trial>, most: usize) -> Vec<TrialId> {
+    trials
+        .into_iter()
+        .map(|trial| trial.id)
+        .take(most)
+        .collect()
+}
+
+/// The results that a conversation lacks, in the order in which they came, and then the open trials that it
+/// does not know. Of too many, the best and the latest are kept.
+pub fn news(study: &Study, seen: Option<Seen>, most: usize) -> Option<Table> {
+    let unseen: Vec<&Trial> = study
+        .results()
+        .skip(seen.unwrap_or_default().results)
+        .collect();
+    let mut kept: HashSet<TrialId> = HashSet::new();
+    if unseen.len() > most {
+        kept.extend(ids(leaders(study), most / 2));
+    }
+    let latest = unseen.len().saturating_sub(most - kept.len());
+    let is_shown = |(index, trial): &(usize, &Trial)| *index >= latest || kept.contains(&trial.id);
+    let mut shown: Vec<&Trial> = unseen
+        .iter()
+        .copied()
+        .enumerate()
+        .filter(is_shown)
+        .map(|(_, trial)| trial)
+        .collect();
+    let left_out = unseen.len() - shown.len();
+
+    let is_unknown = |trial: &&Trial| {
+        trial.is_open()
+            && seen.is_none_or(|seen| trial.id > seen.trials && trial.source != Source::Agent)
+    };
+    shown.extend(study.trials.iter().filter(is_unknown).take(most));
+    let mut table = Table::new(study, &shown, seen.is_none());
+    table.left_out = left_out;
+    (!table.is_empty()).then_some(table)
+}
+
+/// Best first.
+fn leaders(study: &Study) -> Vec<&Trial> {
+    if study.spec.objectives.len() > 1 {
+        return study.front();
+    }
+    let mut ranked: Vec<_> = study.feasible().collect();
+    ranked.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
+    ranked.into_iter().map(|(trial, _)| trial).collect()
+}
+
+fn latest(study: &Study, fits: impl Fn(&Trial) -> bool) -> Option<Table> {
+    let trials: Vec<&Trial> = study.trials.iter().filter(|trial| fits(trial)).collect();
+    let latest = &trials[trials.len().saturating_sub(INTERVENTIONS)..];
+    (!latest.is_empty()).then(|| Table::new(study, latest, false))
+}
+
+/// The median time of an experiment, by which to judge a wait.
+fn usual_seconds(study: &Study) -> Option<Value> {
+    let outcomes = study
+        .attempts()
+        .filter_map(|(_, attempt)| attempt.outcome.as_ref());
+    let mut seconds: Vec<f64> = outcomes.map(|outcome| outcome.seconds).collect();
+    seconds.sort_by(f64::total_cmp);
+    Some(rounded(json!(seconds.get(seconds.len() / 2)?), ROUGH))
+}
+
+fn active_bounds(study: &Study) -> Value {
+    let spec = &study.spec;
+    let mut bounds = study.domain().focused.bounds();
+    bounds.retain(|name, _| spec.bounds.contains_key(name) || spec.focus.contains_key(name));
+    if bounds.is_empty() {
+        return "the whole space".into();
+    }
+    json!(bounds)
 }

@@ -44,7 +44,7 @@ pub fn describe(settings: &AgentSettings, description: &str) -> Result<Drafted> 
     ];
     let (mut messages, mut last) = (vec![Message::User(description.into())], String::new());
     for _ in 0..MAX_SLIPS {
-        let completion = provider.complete(
+        let (completion, _) = provider.complete(
             &Prompt {
                 system: SYSTEM,
                 tools: &tools,
@@ -57,7 +57,9 @@ pub fn describe(settings: &AgentSettings, description: &str) -> Result<Drafted> 
             .first()
             .filter(|_| completion.flaw.is_none())
         else {
-            last = completion.flaw.unwrap_or("Call `draft` or `ask`.").into();
+            last = completion
+                .flaw
+                .map_or("Call `draft` or `ask`.".into(), |flaw| flaw.complaint());
             messages.push(Message::User(last.clone()));
             continue;
         };

@@ -1,12 +1,10 @@
 //! The baseline without tools or memory: one prompt with the history gives one point.
 
-use std::time::Instant;
-
 use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::providers::{Message, Prompt};
-use super::{Agent, Halt, MAX_SLIPS, briefing};
+use super::{Agent, Allowance, Halt, MAX_SLIPS, briefing, summary};
 use crate::scheduler::{Turn, TurnEnd};
 use crate::service::Service;
 use crate::study::Role;
@@ -20,24 +18,22 @@ pub(super) fn take(
     agent: &Agent,
     service: &mut Service,
     mut turn: Turn,
-    deadline: Instant,
+    Allowance { deadline, tokens }: Allowance,
 ) -> Result<TurnEnd, Halt> {
     for _ in 0..turn.slots {
-        let study = service.store.read()?;
-        let briefing = briefing::briefing(
-            study,
-            &Turn {
-                slots: 1,
-                ..turn.clone()
-            },
-            agent.extra_facts.clone().unwrap_or_default(),
-        );
+        let one_slot = Turn {
+            slots: 1,
+            ..turn.clone()
+        };
         let mut messages = vec![
-            Message::User(briefing::summary(
-                study,
-                (agent.memory_bytes() / 2000).min(100),
-            )),
-            Message::User(briefing),
+            Message::User(summary::summary(service.store.read()?, tokens / 8)),
+            Message::User(briefing::briefing(
+                agent,
+                service,
+                &one_slot,
+                None,
+                tokens / 2,
+            )?),
         ];
         for slip in 1.. {
             let completion = agent.ask(
@@ -51,7 +47,7 @@ pub(super) fn take(
             )?;
             let point = completion.flaw.map_or_else(
                 || first_object(&completion.text),
-                |flaw| Err(anyhow::anyhow!(flaw)),
+                |flaw| Err(anyhow::anyhow!(flaw.complaint())),
             );
             let committed = point.and_then(|point| {
                 let flags = json!({"config": point.get("config").unwrap_or(&point), "reason": point["reason"].as_str().unwrap_or("none given")});

@@ -4,46 +4,60 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::Result;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
+use super::briefing::Seen;
 use super::providers::{Message, ToolResult};
 use crate::store::Store;
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Entry {
+    /// The first: a hash of the model, the prompt and the problem that the rest belongs to.
+    Setup(u64),
+    Seen(Seen),
+    #[serde(untagged)]
+    Said(Message),
+}
+
+#[derive(Default)]
 pub struct Memory {
-    /// The first names the set-up that the rest belongs to, and is not sent.
-    stored: Vec<Message>,
+    setup: Option<u64>,
+    messages: Vec<Message>,
+    seen: Option<Seen>,
+    /// How many entries the study has, and those that it lacks.
     saved: usize,
+    unsaved: Vec<Entry>,
+}
+
+fn hashed(setup: &Value) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    setup.to_string().hash(&mut hasher);
+    hasher.finish()
 }
 
 impl Memory {
-    /// Empty if it was held with another model, prompt, tool set or problem.
-    pub fn recall(store: &Store, setup: &str) -> Result<Self> {
-        let mut hasher = DefaultHasher::new();
-        setup.hash(&mut hasher);
-        let (label, stored) = (
-            Message::User(format!("{:x}", hasher.finish())),
-            store.conversation::<Message>()?,
-        );
-        let mut memory = if stored.first() == Some(&label) {
-            Self {
-                saved: stored.len(),
-                stored,
-            }
-        } else {
-            Self {
-                stored: vec![label],
-                saved: 0,
-            }
-        };
+    pub fn new(setup: &Value) -> Self {
+        let mut memory = Self::default();
+        memory.add(Entry::Setup(hashed(setup)));
+        memory
+    }
+
+    pub fn recall(store: &Store) -> Result<Self> {
+        let mut memory = Self::default();
+        for entry in store.conversation()? {
+            memory.add(entry);
+        }
+        memory.saved = memory.unsaved.drain(..).count();
         // These calls may have taken effect, so they are answered and never run again.
-        if let Some(Message::Assistant { calls, .. }) =
-            memory.stored.last().filter(|_| memory.saved > 0)
+        if let Some(Message::Assistant { calls, .. }) = memory.messages.last()
             && !calls.is_empty()
         {
-            let content = json!({"ok": false, "error": "the host restarted during this call; the next briefing shows whether it took effect"}).to_string();
+            let error = "the host restarted during this call; the next briefing shows whether it took effect";
             let results = calls.iter().map(|call| ToolResult {
                 id: call.id.clone(),
-                content: content.clone(),
+                content: json!({"ok": false, "error": error}).to_string(),
                 is_error: true,
             });
             memory.push(Message::Results(results.collect()));
@@ -51,26 +65,47 @@ impl Memory {
         Ok(memory)
     }
 
-    pub fn messages(&self) -> &[Message] {
-        &self.stored[1..]
+    fn add(&mut self, entry: Entry) {
+        match &entry {
+            Entry::Setup(setup) => self.setup = Some(*setup),
+            Entry::Seen(seen) => self.seen = Some(*seen),
+            Entry::Said(message) => self.messages.push(message.clone()),
+        }
+        self.unsaved.push(entry);
     }
 
-    pub fn bytes(&self) -> usize {
-        json!(self.stored).to_string().len()
+    pub fn belongs_to(&self, setup: &Value) -> bool {
+        self.setup == Some(hashed(setup))
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// Whether starting afresh would shorten it.
+    pub fn has_replies(&self) -> bool {
+        self.messages
+            .iter()
+            .any(|message| !matches!(message, Message::User(_)))
+    }
+
+    pub fn seen(&self) -> Option<Seen> {
+        self.seen
+    }
+
+    pub fn see(&mut self, seen: Seen) {
+        if self.seen != Some(seen) {
+            self.add(Entry::Seen(seen));
+        }
     }
 
     pub fn push(&mut self, message: Message) {
-        self.stored.push(message);
-    }
-
-    pub fn forget(&mut self) {
-        self.stored.truncate(1);
-        self.saved = 0;
+        self.add(Entry::Said(message));
     }
 
     pub fn save(&mut self, store: &mut Store) -> Result<()> {
-        store.converse(self.saved, &self.stored[self.saved..])?;
-        self.saved = self.stored.len();
+        store.converse(self.saved, &self.unsaved)?;
+        self.saved += self.unsaved.drain(..).count();
         Ok(())
     }
 }

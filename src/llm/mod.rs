@@ -3,13 +3,17 @@
 //! It reaches a study only through verbs, with the rights of its role. Everything here blocks.
 
 mod briefing;
+mod condense;
 mod describe;
 mod direct;
 mod executor;
 mod memory;
+mod opinion;
 mod providers;
 mod report;
 mod sandbox;
+mod summary;
+mod table;
 mod tools;
 mod turn;
 
@@ -25,9 +29,9 @@ pub use sandbox::Sandbox;
 pub use tools::Toolset;
 
 use crate::campaign::AgentSettings;
-use crate::scheduler::{Turn, TurnEnd, Wake};
+use crate::scheduler::{Turn, TurnEnd};
 use crate::service::Service;
-use crate::study::{Event, Role};
+use crate::study::{Event, Role, Wake};
 use crate::verbs::{Actor, Reply};
 use providers::{Completion, Fault, Message, Prompt};
 
@@ -56,6 +60,24 @@ impl From<anyhow::Error> for Halt {
     }
 }
 
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Down(cause) => Self::End(TurnEnd::Down(cause)),
+            Fault::Refused(cause) => Self::End(TurnEnd::Refused(cause)),
+            Fault::Rejected(cause) => Self::Rejected(cause),
+        }
+    }
+}
+
+/// What one turn may use up.
+#[derive(Clone, Copy)]
+struct Allowance {
+    deadline: Instant,
+    /// For one request.
+    tokens: usize,
+}
+
 impl Agent {
     pub fn new(settings: &AgentSettings) -> Result<Self> {
         let provider = Provider::new(settings).context("`agent`")?;
@@ -80,27 +102,29 @@ impl Agent {
     }
 
     pub fn take(&self, service: &mut Service, turn: Turn) -> TurnEnd {
-        let deadline = Instant::now() + self.settings.deadline();
-        let ended = match turn.wake {
-            Wake::Check => {
-                let messages = [Message::User("Reply with the word OK.".into())];
-                self.ask(
-                    service,
-                    &Prompt {
-                        system: "This is a check of the connection.",
-                        tools: &[],
-                        messages: &messages,
-                    },
-                    deadline,
-                )
-                .map(|_| TurnEnd::Done)
-            }
-            _ if self.settings.role == Role::Direct => direct::take(self, service, turn, deadline),
-            _ => turn::take(self, service, turn, deadline),
-        };
-        match ended {
+        match self.deliberate(service, turn) {
             Ok(end) | Err(Halt::End(end)) => end,
             Err(Halt::Rejected(cause)) => TurnEnd::Refused(cause),
+        }
+    }
+
+    fn deliberate(&self, service: &mut Service, turn: Turn) -> Result<TurnEnd, Halt> {
+        let deadline = Instant::now() + self.settings.deadline();
+        let allowance = Allowance {
+            deadline,
+            tokens: self.provider.room(deadline)?,
+        };
+        match (turn.wake, self.settings.role) {
+            (Wake::Check, _) => {
+                let prompt = Prompt {
+                    system: "This is a check of the connection.",
+                    tools: &[],
+                    messages: &[Message::User("Reply with the word OK.".into())],
+                };
+                self.ask(service, &prompt, deadline).map(|_| TurnEnd::Done)
+            }
+            (_, Role::Direct) => direct::take(self, service, turn, allowance),
+            _ => turn::take(self, service, turn, allowance),
         }
     }
 
@@ -116,14 +140,7 @@ impl Agent {
                 "the agent has reached its spending cap".into(),
             )));
         }
-        let completion = self
-            .provider
-            .complete(prompt, deadline)
-            .map_err(|fault| match fault {
-                Fault::Down(cause) => Halt::End(TurnEnd::Down(cause)),
-                Fault::Refused(cause) => Halt::End(TurnEnd::Refused(cause)),
-                Fault::Rejected(cause) => Halt::Rejected(cause),
-            })?;
+        let (completion, usage) = self.provider.complete(prompt, deadline)?;
         let calls = completion
             .calls
             .iter()
@@ -134,7 +151,7 @@ impl Agent {
             draft.record(Event::Consulted {
                 text: clipped(&completion.text, 2000),
                 calls,
-                usage: completion.usage,
+                usage,
             });
             if draft.funded_agent().is_none() {
                 draft.record(Event::Noted {
@@ -145,11 +162,6 @@ impl Agent {
             Ok(())
         })?;
         Ok(completion)
-    }
-
-    /// About how many bytes of conversation fit. JSON takes a token for every three or so.
-    fn memory_bytes(&self) -> usize {
-        3 * self.settings.context_tokens.unwrap_or(32_000)
     }
 }
 
@@ -165,7 +177,7 @@ fn clipped(text: &str, limit: usize) -> String {
     }
 }
 
-/// Commits a point for one of a turn's slots. They are one group, so they keep to its shared settings.
+/// Commits a point for one of a turn's free slots. They are one group, so they keep to its shared settings.
 fn commit(service: &mut Service, actor: Actor, turn: &mut Turn, flags: Value) -> Result<Reply> {
     let space = &service.store.read()?.spec.space;
     // `submit` says what is wrong with a config that cannot be read.

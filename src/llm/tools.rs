@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::Agent;
 use super::providers::Tool;
-use crate::study::Role;
-use crate::verbs::Actor;
+use crate::study::{Role, Study};
+use crate::verbs::{self, Actor, Verb};
 
 crate::named!(
     /// How much of the engine the agent gets. Anything but `All` is for ablations.
@@ -28,56 +28,108 @@ pub fn with_text(name: &'static str, description: &'static str, field: &str) -> 
     }
 }
 
-/// The same on every turn, which lets the provider cache them.
-pub fn tools(agent: &Agent) -> Vec<Tool> {
+/// What a turn is about, which decides the tools that apply to it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Steering,
+    Instruction,
+    Report,
+}
+
+pub fn offered(agent: &Agent, study: &Study, occasion: Occasion) -> Vec<Tool> {
+    let mut tools = all(agent, study);
+    tools.retain(|tool| applies(tool.name, agent.settings.role, study, occasion));
+    tools
+}
+
+fn applies(tool: &str, role: Role, study: &Study, occasion: Occasion) -> bool {
+    let is_single = study.spec.objectives.len() == 1;
+    match tool {
+        "incumbent" => is_single,
+        "pareto" => !is_single,
+        "trials" | "predict" | "diagnostics" | "analyze" => true,
+        "report" => occasion == Occasion::Report,
+        "answer" | "set-objectives" | "set-constraints" => occasion == Occasion::Instruction,
+        "set-bounds" if role == Role::Policy => occasion == Occasion::Instruction,
+        _ => occasion != Occasion::Report,
+    }
+}
+
+/// Those that its role has on any occasion.
+pub fn all(agent: &Agent, study: &Study) -> Vec<Tool> {
     let role = agent.settings.role;
     let actor = Actor::Agent {
         role,
         instructed: false,
     };
-    let describe = |verb: &'static crate::verbs::Verb| {
-        let description = match verb.name {
-            "submit" => "Commit one experiment to a free slot",
-            "stop" if !agent.settings.may_stop => "Leave the rest of the budget to the engine",
-            "set-objectives" => "Replace the objectives. Only in answer to an instruction",
-            "set-constraints" => {
-                "Replace the constraints on results. Only in answer to an instruction"
-            }
-            _ => verb.summary,
-        };
+    let describe = |verb: &'static Verb| {
+        let mut schema = actor.schema(verb);
+        verbs::tailor(&mut schema, &study.spec.space);
         Tool {
             name: verb.name,
-            description,
-            schema: actor.schema(verb),
+            description: description(agent, verb),
+            schema,
         }
     };
-    let mut tools: Vec<Tool> = actor
-        .verbs()
-        .filter(|verb| agent.toolset.has(verb.name))
-        .map(describe)
-        .collect();
+    let verbs = actor.verbs().filter(|verb| agent.toolset.has(verb.name));
+    let mut tools: Vec<Tool> = verbs.map(describe).collect();
     tools.push(with_text(
         "answer",
         "Answer the person's instruction, after you have carried it out",
         "text",
     ));
-    tools.push(with_text(
-        "report",
-        "Write the final report, when you are asked to",
-        "text",
-    ));
-    tools.extend((role != Role::Full).then(|| {
-        with_text(
-            "done",
-            "End your turn, and leave any free slot to the engine",
-            "reason",
-        )
-    }));
-    tools.extend(
-        agent
-            .sandbox
-            .as_ref()
-            .map(|_| with_text("analyze", super::sandbox::DESCRIPTION, "code")),
-    );
+    tools.push(with_text("report", "Write the final report", "text"));
+    tools.push(done(role));
+    if matches!(role, Role::Full | Role::Adaptive) {
+        tools.push(wait());
+    }
+    if agent.sandbox.is_some() {
+        tools.push(with_text("analyze", super::sandbox::DESCRIPTION, "code"));
+    }
     tools
+}
+
+fn description(agent: &Agent, verb: &Verb) -> &'static str {
+    match verb.name {
+        "submit" => "Commit one experiment. It starts on a free slot, or else waits for the next",
+        "stop" if !agent.settings.may_stop => {
+            "Leave the rest of the budget to the engine, and never be woken again"
+        }
+        "predict" => {
+            "The model's mean and deviation of each metric, and the chance of meeting the constraints"
+        }
+        "set-bounds" => {
+            "Forbid the engine all else. Unless a person has asked for a limit, `set-belief` serves better"
+        }
+        "set-constraints" => "Replace all constraints on results, so repeat those that are to stay",
+        _ => verb.summary,
+    }
+}
+
+fn done(role: Role) -> Tool {
+    let mut tool = with_text(
+        "done",
+        "End your turn, and leave any free slot to the engine",
+        "reason",
+    );
+    if matches!(role, Role::Adaptive | Role::Policy) {
+        tool.schema["properties"]["wake_after"] = json!({
+            "type": "integer",
+            "minimum": 1,
+            "description": "Have your next turn after so many more results. Without it you are woken when something needs judgement",
+        });
+    }
+    tool
+}
+
+fn wait() -> Tool {
+    let flags = json!({
+        "trials": {"type": "array", "items": {"type": "integer"}, "description": "Their ids (default: all that are pending)"},
+        "seconds": {"type": "number", "description": "The longest to wait (default: as long as is allowed)"},
+    });
+    Tool {
+        name: "wait",
+        description: "End your turn, keep the free slots idle until pending trials have ended, and then have another",
+        schema: json!({"type": "object", "properties": flags}),
+    }
 }

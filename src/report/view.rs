@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::store::Store;
-use crate::study::{Attempt, Event, Opening, Record, Source, Study, Trial, TrialId};
+use crate::study::{Attempt, Event, Record, Source, Study, Trial, TrialId, Wake};
 use crate::{platform, verbs};
 
 /// How far back the log is read, for an update or for the agent's journal.
@@ -89,16 +89,12 @@ fn named_trials(record: &Record) -> Option<TrialId> {
 }
 
 fn is_about_the_agent(record: &Record) -> bool {
-    use Event::{Answered, Consulted, Instructed, Opened, Reopened};
-    matches!(
-        record.event,
-        Instructed { .. }
-            | Answered { .. }
-            | Consulted { .. }
-            | Reopened { .. }
-            | Opened(Opening {
-                source: Source::Agent,
-                ..
-            })
-    )
+    use Event::{Answered, Consulted, Instructed, Opened, Reopened, Withdrawn, Woken};
+    match &record.event {
+        Instructed { .. } | Answered { .. } | Withdrawn { .. } => true,
+        Consulted { .. } | Reopened { .. } => true,
+        Opened(opening) => opening.source == Source::Agent,
+        Woken { wakes, .. } => *wakes != [Wake::Slots],
+        _ => false,
+    }
 }

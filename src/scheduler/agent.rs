@@ -2,18 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Effect, Scheduler, Turn, TurnEnd, Wake};
-use crate::space::Partial;
-use crate::study::{Charter, Draft, Event, Patch, Role, Source, Status, Study};
+use super::moments::{Cause, Moment};
+use super::{Effect, Scheduler, Slots, Turn, TurnEnd, Wait};
+use crate::space::{Partial, listed};
+use crate::study::{Charter, Draft, Event, Role, Status, Study, Wake};
 
 /// The turn keeps its own deadline. This is for one that cannot.
 const OVERRUN: Duration = Duration::from_secs(5);
 const LONGEST_REST: Duration = Duration::from_secs(300);
-/// How many results pass between two reviews of a policy, or of narrowed bounds.
-const REVIEW: usize = 5;
-const FAILURE_RUN: usize = 3;
-/// An improvement below this share of the results' range does not end a stall.
-const STALL_MARGIN: f64 = 0.05;
+/// Workers are heard one by one. A turn waits this long after the last newcomer, so as to be offered them all.
+const GATHERING: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Agent {
@@ -21,50 +19,79 @@ pub(super) struct Agent {
     turns: u64,
     /// Whether the provider has been tried in this run.
     is_tried: bool,
-    /// While the provider is down: when to try it again, and the pause before that.
-    outage: Option<(Duration, Duration)>,
+    outage: Option<Outage>,
+    /// What it waits for, and since when.
+    waiting: Option<(Wait, Duration)>,
+    /// How many results there were when a wait last ran out of time.
+    waited_in_vain: Option<usize>,
+    /// How many slots there are, and when the last of them joined.
+    gathered: (usize, Duration),
     /// The last turn left its slots to the engine.
     pub has_passed: bool,
     has_failed: bool,
     has_tried_report: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Outage {
+    /// When to try the provider again, and the pause before that.
+    until: Duration,
+    pause: Duration,
+}
+
+/// Who decides about the free slots.
+enum Due {
+    Agent(Vec<Cause>),
+    Engine,
+    /// They stay idle for now.
+    Nobody,
+}
+
+impl Due {
+    fn to(wake: Wake, words: &str) -> Self {
+        Self::Agent(vec![Cause::new(wake, words)])
+    }
+}
+
 impl Scheduler {
     pub(super) fn turn_ended(&mut self, draft: &mut Draft, turn: Turn, end: TurnEnd) {
         let agent = &mut self.agent;
-        if agent
-            .thinking
-            .take_if(|(current, _)| *current == turn)
-            .is_none()
-        {
+        let ended = agent.thinking.take_if(|(current, _)| *current == turn);
+        if ended.is_none() {
             return;
         }
-        let was_tried = std::mem::replace(&mut agent.is_tried, true);
-        let (pause, was_down) = (
-            agent.outage.map_or(Duration::ZERO, |outage| outage.1),
-            agent.outage.take().is_some(),
-        );
-        agent.has_passed |= end != TurnEnd::Done && turn.slots > 0;
+        let was_tried = agent.is_tried;
+        agent.is_tried = true;
+        let outage = agent.outage.take();
+        agent.has_passed |= turn.slots > 0 && !matches!(end, TurnEnd::Done | TurnEnd::Waiting(_));
         let trouble = match end {
             TurnEnd::Refused(cause) if !was_tried => return self.broken = Some(cause),
             TurnEnd::Done | TurnEnd::Passed => None,
+            TurnEnd::Waiting(wait) => {
+                agent.waiting = Some((wait, self.now));
+                None
+            }
             TurnEnd::Failed(cause) if turn.wake != Wake::Instruction => Some(cause),
             // An instruction stays open, so asking again at once would be a loop.
             TurnEnd::Down(cause) | TurnEnd::Refused(cause) | TurnEnd::Failed(cause) => {
-                let floor = if turn.wake == Wake::Instruction {
+                let shortest = Duration::from_secs(if turn.wake == Wake::Instruction {
                     30
                 } else {
                     1
-                };
-                let pause = (2 * pause).clamp(Duration::from_secs(floor), LONGEST_REST);
-                agent.outage = Some((self.now + pause, pause));
+                });
+                let doubled = outage.map_or(Duration::ZERO, |outage| 2 * outage.pause);
+                let pause = doubled.clamp(shortest, LONGEST_REST);
+                agent.outage = Some(Outage {
+                    until: self.now + pause,
+                    pause,
+                });
                 Some(cause)
             }
         };
         agent.has_failed = trouble.is_some();
-        if turn.wake != Wake::Check || was_down != trouble.is_some() {
+        if turn.wake != Wake::Check || outage.is_some() != trouble.is_some() {
             draft.record(Event::Deliberated {
-                wake: turn.wake.name().into(),
+                wake: turn.wake.to_string(),
                 trouble,
             });
         }
@@ -78,60 +105,128 @@ impl Scheduler {
         pins: &Partial,
         is_over: bool,
     ) -> bool {
+        if self.slots.len() > self.agent.gathered.0 {
+            self.agent.gathered.1 = self.now;
+        }
+        self.agent.gathered.0 = self.slots.len();
         if let Some((turn, since)) = self.agent.thinking.clone() {
             if self.now <= since + self.policy.deadline + OVERRUN {
                 return turn.wake == Wake::Check && self.agent.is_tried;
             }
-            self.turn_ended(
-                draft,
-                turn,
-                TurnEnd::Down("the agent missed its deadline".into()),
-            );
+            let end = TurnEnd::Down("the agent missed its deadline".into());
+            self.turn_ended(draft, turn, end);
         }
         let Some(charter) = draft.funded_agent().filter(|_| self.broken.is_none()) else {
             return true;
         };
-        let agent = &mut self.agent;
-        let needs_report = draft
-            .steering
-            .report
-            .as_ref()
-            .is_none_or(|report| report.1 < draft.arrivals.len());
-        let wake = match agent.outage {
-            Some((until, _)) => (self.now >= until && !is_over).then_some(Wake::Check),
-            None if draft.open_instructions().next().is_some() && charter.role != Role::Direct => {
-                Some(Wake::Instruction)
-            }
-            None if is_over => {
-                let can_report =
-                    needs_report && charter.role != Role::Direct && !draft.arrivals.is_empty();
-                (can_report && !std::mem::replace(&mut agent.has_tried_report, true))
-                    .then_some(Wake::Report)
-            }
-            None if free > 0 && !agent.has_passed => {
-                due(draft, charter).or((!agent.is_tried).then_some(Wake::Check))
-            }
-            None => (!agent.is_tried).then_some(Wake::Check),
+        let moment = Moment {
+            study: draft,
+            charter,
+            capacity: self.capacity(draft),
         };
-        let Some(wake) = wake else { return true };
+        let causes = match self.due(&moment, free, is_over) {
+            Due::Agent(causes) => causes,
+            Due::Engine if !self.agent.is_tried && self.agent.outage.is_none() && !is_over => {
+                vec![Cause::new(Wake::Check, "")]
+            }
+            Due::Engine => return true,
+            Due::Nobody => return false,
+        };
+        let turn = self.turn(&moment, &causes, free, pins);
+        let is_a_check = turn.wake == Wake::Check;
+        if !is_a_check {
+            self.agent.waiting = None;
+            draft.record(Event::Woken {
+                wakes: causes.iter().map(|cause| cause.wake).collect(),
+                cause: turn.cause.clone(),
+            });
+        }
+        self.agent.turns = turn.number;
+        self.agent.thinking = Some((turn.clone(), self.now));
+        self.effects.push(Effect::Wake(turn));
+        is_a_check && self.agent.is_tried
+    }
+
+    fn due(&mut self, moment: &Moment, free: usize, is_over: bool) -> Due {
+        let Moment { study, charter, .. } = *moment;
+        match self.agent.outage {
+            Some(outage) if self.now >= outage.until && !is_over => {
+                return Due::to(Wake::Check, "");
+            }
+            Some(_) => return Due::Engine,
+            None => {}
+        }
+        if study.open_instructions().next().is_some() && charter.role != Role::Direct {
+            return Due::to(Wake::Instruction, "A person has an instruction for you.");
+        }
+        if is_over {
+            if self.agent.has_tried_report || !lacks_report(study, charter) {
+                return Due::Engine;
+            }
+            self.agent.has_tried_report = true;
+            return Due::to(Wake::Report, "The campaign is over.");
+        }
+        if free == 0 || self.agent.has_passed {
+            return Due::Engine;
+        }
+        let mut causes = moment.causes();
+        if let Some((wait, since)) = self.agent.waiting.clone() {
+            let Some(ended) = self.end_of_wait(study, &wait, since) else {
+                return Due::Nobody;
+            };
+            causes.push(ended);
+        }
+        let is_gathering = matches!(self.policy.slots, Slots::Announced { .. })
+            && self.now < self.agent.gathered.1 + GATHERING;
+        match causes.is_empty() {
+            true => Due::Engine,
+            false if is_gathering => Due::Nobody,
+            false => Due::Agent(causes),
+        }
+    }
+
+    /// `None` while it lasts.
+    fn end_of_wait(&mut self, study: &Study, wait: &Wait, since: Duration) -> Option<Cause> {
+        let mut pending = wait.trials.clone();
+        pending.retain(|&trial| study[trial].status == Status::Pending);
+        if pending.is_empty() {
+            return Some(Cause::new(
+                Wake::Waited,
+                "The trials that you waited for have ended.",
+            ));
+        }
+        if self.now < since + wait.longest {
+            return None;
+        }
+        self.agent.waited_in_vain = Some(study.arrivals.len());
+        let words = format!(
+            "Your wait has run out. Still pending: trial {}.",
+            listed(pending)
+        );
+        Some(Cause::new(Wake::Waited, words))
+    }
+
+    fn turn(&self, moment: &Moment, causes: &[Cause], free: usize, pins: &Partial) -> Turn {
+        let wake = causes[0].wake;
         let slots = match wake {
             Wake::Check | Wake::Report => 0,
-            _ if charter.role == Role::Policy => 0,
-            Wake::Opening => free.min(charter.opening - commits(draft)),
+            _ if moment.charter.role == Role::Policy => 0,
             // An instruction may ask for an experiment, which then waits for a slot.
             Wake::Instruction => free.max(1),
+            _ if moment.study.left_to_the_engine() > 0 => 0,
+            Wake::Opening => free.min(moment.opening_left()),
             _ => free,
         };
-        agent.turns += 1;
-        let turn = Turn {
-            number: agent.turns,
+        let words: Vec<&str> = causes.iter().map(|cause| cause.words.as_str()).collect();
+        Turn {
+            number: self.agent.turns + 1,
             wake,
+            cause: words.join(" "),
             slots,
+            capacity: moment.capacity,
+            may_wait: self.agent.waited_in_vain != Some(moment.study.arrivals.len()),
             pins: pins.clone(),
-        };
-        agent.thinking = Some((turn.clone(), self.now));
-        self.effects.push(Effect::Wake(turn));
-        wake == Wake::Check && agent.is_tried
+        }
     }
 
     /// Whether the engine is choosing because the model has failed.
@@ -148,67 +243,7 @@ impl Scheduler {
     }
 }
 
-fn commits(study: &Study) -> usize {
-    study
-        .trials
-        .iter()
-        .filter(|trial| trial.source == Source::Agent && trial.costs_budget())
-        .count()
-}
-
-/// Why the agent should decide about a free slot, if it should.
-fn due(study: &Study, charter: &Charter) -> Option<Wake> {
-    let steering = &study.steering;
-
-    if steering.has_retired || study.is_engines_turn() {
-        return None;
-    }
-    let news = study.arrivals.len() - steering.last_turn.unwrap_or(0);
-    let recent = || study.results().rev().take(news);
-    match charter.role {
-        Role::Full | Role::Direct => Some(Wake::Slots),
-        Role::Policy => (steering.last_turn.is_none() || news >= REVIEW).then_some(Wake::Review),
-        _ if !steering.has_handed_off && commits(study) < charter.opening => Some(Wake::Opening),
-        Role::Handoff => None,
-        Role::Adaptive if news < FAILURE_RUN => None,
-        Role::Adaptive
-            if recent()
-                .take(FAILURE_RUN)
-                .all(|trial| trial.status == Status::Failed) =>
-        {
-            Some(Wake::Failures)
-        }
-        Role::Adaptive if recent().any(|trial| trial.is_surprising()) => Some(Wake::Surprise),
-        Role::Adaptive if news.min(study.stalled_for(0.0)) >= study.patience() => Some(Wake::Stall),
-        Role::Adaptive => (news >= REVIEW && !study.spec.focus.is_empty()).then_some(Wake::Review),
-    }
-}
-
-/// A wrong prior must not sink a campaign, so the agent's bounds give way when the search within
-/// them stalls, or has used a fifth of the budget.
-pub(super) fn reopen_if_stalled(draft: &mut Draft) {
-    let narrowed = draft.steering.narrowed_results;
-    if draft.spec.focus.is_empty() || narrowed < REVIEW {
-        return;
-    }
-    let allowance = draft.spec.budget.map_or(usize::MAX, |budget| {
-        (budget as usize / 5).max(draft.patience())
-    });
-    if narrowed >= allowance || draft.stalled_for(STALL_MARGIN) >= REVIEW {
-        reopen(draft);
-    }
-}
-
-pub(super) fn reopen(draft: &mut Draft) {
-    draft.record(Event::Reopened {
-        bounds: draft.spec.focus.clone(),
-    });
-    let lifted = Patch {
-        focus: Some(Default::default()),
-        ..Patch::default()
-    };
-    draft.record(Event::Edited {
-        edit: Box::new(lifted),
-        by: Source::Engine,
-    });
+fn lacks_report(study: &Study, charter: &Charter) -> bool {
+    let covered = study.steering.report.as_ref().map_or(0, |report| report.1);
+    charter.role != Role::Direct && covered < study.arrivals.len()
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rand::RngExt;
 
-use super::{Contact, Effect, End, Engine, Order, Question, Scheduler};
+use super::{Contact, Effect, End, Engine, Order, Question, Scheduler, Slot};
 use crate::engine::{Proposals, START};
 use crate::space::Partial;
 use crate::study::{
@@ -139,7 +139,7 @@ impl Scheduler {
                 draft.open_proposals(proposals, room, true);
             }
             Ok(_) if question.pins.is_empty() && !draft.spec.focus.is_empty() => {
-                super::agent::reopen(draft)
+                super::reopening::reopen(draft)
             }
             Ok(_) => {
                 self.exhausted
@@ -266,22 +266,28 @@ impl Scheduler {
         }
     }
 
+    fn slots_in_service(&self, study: &Study) -> impl Iterator<Item = (&String, &Slot)> {
+        self.slots.iter().filter(|(name, slot)| {
+            !self.is_silent(slot.heard)
+                && !study.holds.contains_key(*name)
+                && self.suits(study, name)
+        })
+    }
+
     fn free_slots(&self, study: &Study) -> Vec<String> {
         let busy: HashSet<&String> = study
             .live()
             .filter(|(_, attempt)| attempt.holds_slot())
             .map(|(_, attempt)| &attempt.slot)
             .collect();
-        let idle = self
-            .slots
-            .iter()
-            .filter(|(_, slot)| slot.is_idle && !self.is_silent(slot.heard))
-            .map(|(name, _)| name);
-        idle.filter(|name| {
-            !busy.contains(name) && !study.holds.contains_key(*name) && self.suits(study, name)
-        })
-        .cloned()
-        .collect()
+        self.slots_in_service(study)
+            .filter(|(name, slot)| slot.is_idle && !busy.contains(name))
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
+    pub(super) fn capacity(&self, study: &Study) -> usize {
+        self.slots_in_service(study).count()
     }
 }
 

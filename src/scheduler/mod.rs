@@ -7,8 +7,10 @@
 mod agent;
 mod dispatch;
 mod groups;
+mod moments;
 mod progress;
 mod protocol;
+mod reopening;
 mod reports;
 mod setup;
 #[cfg(test)]
@@ -21,7 +23,7 @@ use std::time::Duration;
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 
 pub use protocol::{
-    Effect, End, Input, Order, Policy, Question, Report, Slots, Snapshot, Turn, TurnEnd, Wake,
+    Effect, End, Input, Order, Policy, Question, Report, Slots, Snapshot, Turn, TurnEnd, Wait,
     Worker,
 };
 
@@ -134,7 +136,7 @@ impl Scheduler {
         self.admit_workers(draft);
         self.notice_silence(draft);
         self.tend_attempts(draft);
-        agent::reopen_if_stalled(draft);
+        reopening::reopen_if_stalled(draft);
         let may_dispatch = self.is_setup_sound(draft) && self.is_linked;
         for (question, proposals) in answers {
             self.accept(draft, question, proposals, may_dispatch);

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::engine::{Acqf, Fitter, Proposals, Task, propose};
 use crate::space::{Partial, Region};
-use crate::study::{AttemptId, Basis, Job, Outcome, Progress, Study, TrialId};
+use crate::study::{AttemptId, Basis, Job, Outcome, Progress, Study, TrialId, Wake};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
@@ -171,30 +171,26 @@ impl Snapshot {
     }
 }
 
-crate::named!(
-    /// Why the agent gets a turn.
-    Wake as "wake" {
-        /// Only to see whether the provider answers.
-        Check = "check",
-        Opening = "opening",
-        Slots = "free_slot",
-        Review = "review",
-        Instruction = "instruction",
-        Stall = "stall",
-        Failures = "failures",
-        Surprise = "surprise",
-        Report = "report",
-    }
-);
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Turn {
-    /// The shared settings that its commits inherit.
+    /// The shared settings that the free slots inherit.
     pub pins: Partial,
     pub number: u64,
+    /// The first of its causes, and all of them in words.
     pub wake: Wake,
-    /// How many experiments it may commit.
+    pub cause: String,
+    /// How many slots it is asked to fill, and how many are in service.
     pub slots: usize,
+    pub capacity: usize,
+    /// Not after a wait that brought nothing, or one stuck job could keep every instrument idle.
+    pub may_wait: bool,
+}
+
+/// The free slots stay idle until these trials have ended, or the time is up.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wait {
+    pub trials: Vec<TrialId>,
+    pub longest: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -202,6 +198,7 @@ pub enum TurnEnd {
     Done,
     /// It left its slots to the engine.
     Passed,
+    Waiting(Wait),
     /// The model did not get to a decision.
     Failed(String),
     /// The provider did not answer.

@@ -7,8 +7,9 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use crate::engine::Fitter;
 use crate::store::Store;
-use crate::study::Record;
+use crate::study::{Record, Study};
 use crate::verbs::{self, Action, Actor, Asking, Completion, Reply, Request};
 use cache::FitCache;
 
@@ -46,7 +47,13 @@ impl Service {
         self.call_as(Actor::Person, verb, flags)
     }
 
-    /// The same, with someone else's rights.
+    /// Lets a question see the study, and fit its models.
+    pub fn probe<T>(&mut self, question: impl FnOnce(&Study, Fitter) -> Result<T>) -> Result<T> {
+        let Self { store, cache } = self;
+        question(store.read()?, &|task| cache.fit(task, true))
+    }
+
+    /// Runs a verb with someone else's rights.
     pub fn call_as(&mut self, actor: Actor, verb: &str, flags: Value) -> Result<Reply> {
         let verb = verbs::find(verb)?;
         let request = Request::new(actor, verb, flags)?;

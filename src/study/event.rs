@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     AttemptId, Filed, Hold, Mode, Opening, Outcome, Patch, RelatedTable, Source, Spec, Status,
-    Timestamp, TrialId, Usage, rfc3339,
+    Timestamp, TrialId, Usage, Wake, rfc3339,
 };
 use crate::engine::{Fits, Metrics};
 use crate::space::{Bounds, Written};
@@ -151,6 +151,15 @@ pub enum Event {
         text: String,
         calls: Vec<String>,
         usage: Usage,
+    },
+    /// The start of one of the agent's turns, with what it is told of the causes.
+    Woken {
+        wakes: Vec<Wake>,
+        cause: String,
+    },
+    /// The agent wants its next turn after so many more results.
+    WakeRequested {
+        after: usize,
     },
     /// The end of one of the agent's turns.
     Deliberated {

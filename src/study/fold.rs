@@ -2,7 +2,7 @@
 
 use super::{
     Amendment, Attempt, AttemptId, Ending, Event, Filed, Import, Instruction, Memo, Mode, Opening,
-    Outcome, Patch, Phase, Source, Spec, Standing, Status, Study, Timestamp, Trial, TrialId,
+    Outcome, Patch, Phase, Source, Spec, Standing, Status, Study, Timestamp, Trial, TrialId, Wake,
 };
 use crate::engine::{Fits, Metrics};
 use crate::space::{Space, Written};
@@ -46,6 +46,7 @@ impl Study {
     }
 
     pub fn apply(&mut self, at: Timestamp, event: Event) -> Folded {
+        self.account_for(&event);
         match event {
             Event::Created { .. } => return Err(Damage::CreatedTwice),
             Event::Edited { edit, .. } => self.edit(*edit),
@@ -161,20 +162,27 @@ impl Study {
                     id,
                     text,
                     answer: None,
+                    changes: Vec::new(),
                     withdrawn: false,
                 });
             }
             Event::Answered {
                 instruction,
                 answer,
-            } => self.instruction_mut(instruction)?.answer = Some(answer),
+            } => self.answer(instruction, answer)?,
             Event::Withdrawn { instruction } => self.instruction_mut(instruction)?.withdrawn = true,
             Event::Consulted { usage, .. } => {
                 self.steering.usage += usage;
                 self.steering.calls += 1;
             }
-            Event::Deliberated { trouble, .. } => {
-                self.steering.last_turn = Some(self.arrivals.len());
+            Event::Woken { wakes, .. } => self.steering.turns.begin(wakes, self.arrivals.len()),
+            Event::WakeRequested { after } => {
+                self.steering.turns.requested = Some(self.arrivals.len().saturating_add(after));
+            }
+            Event::Deliberated { wake, trouble } => {
+                if wake != Wake::Check.name() {
+                    self.steering.turns.end(self.arrivals.len());
+                }
                 self.steering.trouble = trouble;
             }
             Event::HandedOff { for_good } => {
@@ -184,6 +192,7 @@ impl Study {
             Event::Reopened { bounds } => {
                 self.steering.reopened = Some((bounds, self.trials.len()));
                 self.steering.narrowed_results = 0;
+                self.steering.turns.rearm(Wake::Reopened);
             }
             Event::Reported { text } => self.steering.report = Some((text, self.arrivals.len())),
         }
@@ -198,6 +207,12 @@ impl Study {
     fn edit(&mut self, patch: Patch) {
         if patch.changes_the_model() {
             self.forget_models();
+        }
+        if patch.belief.is_some() {
+            self.steering.turns.rearm(Wake::Contradiction);
+        }
+        if patch.budget.is_some() {
+            self.steering.turns.rearm(Wake::LastBatch);
         }
         if let Some(space) = &patch.space {
             self.move_trials(space, &patch.so_far);
@@ -382,6 +397,15 @@ impl Study {
             .iter_mut()
             .find(|attempt| attempt.id == id)
             .ok_or(Damage::UnknownAttempt)
+    }
+
+    fn answer(&mut self, id: usize, answer: String) -> Folded {
+        let open = self.instruction_mut(id)?.clone();
+        let closing = self.closing_account(&open);
+        let instruction = self.instruction_mut(id)?;
+        instruction.answer = Some(answer);
+        instruction.changes.extend(closing);
+        Ok(())
     }
 
     fn instruction_mut(&mut self, id: usize) -> Folded<&mut Instruction> {

@@ -8,6 +8,7 @@ mod evidence;
 mod filed;
 mod fold;
 mod imputation;
+mod instruction;
 mod lifecycle;
 mod memo;
 mod origin;
@@ -21,6 +22,7 @@ mod steering;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod wake;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -35,6 +37,7 @@ pub use draft::Draft;
 pub use event::{Event, Import, Record};
 pub use filed::{Described, Filed, FiledOracle, OracleKind};
 pub use fold::Damage;
+pub use instruction::Instruction;
 pub use lifecycle::{Arrival, MAX_METRICS, check_metrics, recheck_metrics};
 use memo::Memo;
 pub use origin::SIMULATOR_COLUMN;
@@ -44,9 +47,10 @@ pub use setup::{Patch, Shared, Spec};
 pub use slots::{Holder, Live, Presence, Scene, SlotState, SlotView, Undelivered};
 pub use spec::{MAX_BUDGET, check_beta, check_budget};
 use start::Start;
-pub use steering::{Charter, Instruction, Role, Steering, Usage};
+pub use steering::{Charter, Role, Steering, Usage};
 use trial::Standing;
 pub use trial::{Amendment, Opening, Source, Status, Trial, TrialId};
+pub use wake::{Turns, Wake};
 
 use crate::engine::{Fits, Related, pareto};
 use crate::space::Region;

@@ -109,7 +109,7 @@ impl Study {
     }
 
     /// One that shares no objective since `set-objectives` waits until it does again.
-    pub(super) fn modelled_related(&self) -> &[Arc<Related>] {
+    pub fn modelled_related(&self) -> &[Arc<Related>] {
         self.modelled_related.get(|| {
             let modelled = self
                 .related

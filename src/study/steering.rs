@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Source, Study, Trial};
+use super::{Instruction, Source, Study, Trial, Turns};
 use crate::space::{Bounds, Region};
 
 crate::named!(#[derive(Default)] Role as "role" {
@@ -18,8 +18,8 @@ crate::named!(#[derive(Default)] Role as "role" {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Charter {
     pub role: Role,
-    /// How many experiments it opens with before it hands off.
-    pub opening: usize,
+    /// How many experiments it opens with before it hands off, unless that is left to the slots.
+    pub opening: Option<usize>,
     pub may_stop: bool,
     pub token_cap: u64,
     pub spend_cap: Option<f64>,
@@ -36,6 +36,14 @@ pub struct Usage {
 }
 
 impl Charter {
+    /// Unless it was set, the opening is whole rounds of the slots, so that none of them stands idle.
+    pub fn opening_size(&self, slots: usize) -> usize {
+        /// Enough to try rival ideas, and for the engine to take over.
+        const USUAL: f64 = 5.0;
+        let slots = slots.max(1);
+        let rounds = (USUAL / slots as f64).round().max(1.0);
+        self.opening.unwrap_or(slots * rounds as usize)
+    }
     pub fn covers(&self, usage: &Usage) -> bool {
         usage.input_tokens.saturating_add(usage.output_tokens) < self.token_cap
             && self.spend_cap.is_none_or(|cap| usage.cost < cap)
@@ -52,15 +60,6 @@ impl std::ops::AddAssign for Usage {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Instruction {
-    /// Counts from 1.
-    pub id: usize,
-    pub text: String,
-    pub answer: Option<String>,
-    pub withdrawn: bool,
-}
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Steering {
     pub instructions: Vec<Instruction>,
@@ -69,9 +68,8 @@ pub struct Steering {
     pub has_handed_off: bool,
     /// It has left the rest of the budget to the engine.
     pub has_retired: bool,
-    /// How many results there were at the end of its last turn.
-    pub last_turn: Option<usize>,
-    /// Why that turn failed.
+    pub turns: Turns,
+    /// Why its last turn failed.
     pub trouble: Option<String>,
     /// How many results have come in under its bounds since they were last reopened.
     pub narrowed_results: usize,
@@ -82,16 +80,15 @@ pub struct Steering {
 }
 
 impl Study {
-    pub fn open_instructions(&self) -> impl Iterator<Item = &Instruction> {
-        self.steering
-            .instructions
-            .iter()
-            .filter(|instruction| instruction.answer.is_none() && !instruction.withdrawn)
-    }
-
     /// An open instruction may be about safety, so it holds everything that has not started.
     pub fn may_start(&self) -> bool {
         self.mode == super::Mode::Active && self.open_instructions().next().is_none()
+    }
+
+    /// The agent's own trials, less those that were cancelled before they cost anything.
+    pub fn agents_trials(&self) -> impl Iterator<Item = &Trial> {
+        let is_own = |trial: &&Trial| trial.source == Source::Agent && trial.costs_budget();
+        self.trials.iter().filter(is_own)
     }
 
     /// The charter of an agent that has not reached a cap.
@@ -158,12 +155,12 @@ impl Study {
         (self.spec.space.dimensions() + 4).clamp(8, 24)
     }
 
-    /// After the agent's bounds were reopened, the engine alone chooses for a while.
-    pub fn is_engines_turn(&self) -> bool {
-        self.steering
-            .reopened
-            .as_ref()
-            .is_some_and(|(_, at)| self.trials.len() < at + self.patience())
+    /// After the agent's bounds were reopened, the engine alone chooses for so many more trials.
+    pub fn left_to_the_engine(&self) -> usize {
+        let reopened = self.steering.reopened.as_ref();
+        reopened.map_or(0, |(_, at)| {
+            (at + self.patience()).saturating_sub(self.trials.len())
+        })
     }
 
     /// The region that the agent had narrowed to, once the best result has turned up outside it.

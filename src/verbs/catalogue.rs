@@ -546,7 +546,11 @@ pub static CATALOGUE: &[Verb] = &[
         summary: "Tell the agent something in plain words. Nothing new starts until it has answered",
         flags: &[
             optional("text", Text, "The instruction"),
-            optional("withdraw", Switch, "Take back the unanswered ones"),
+            optional(
+                "withdraw",
+                Kind::SwitchOrInteger,
+                "Take back the instruction with this id, which may be left out while only one is unanswered",
+            ),
         ],
         example: "--text 'Stay below 80 °C'",
         action: Write(steering::instruct),

@@ -17,6 +17,7 @@ mod request;
 mod results;
 mod rights;
 mod steering;
+mod tailoring;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -28,10 +29,12 @@ pub use control::status;
 pub use create::spec;
 pub use export::results_table;
 pub use import::read_related;
-pub use propose::{Asking, MAX_BATCH};
+pub use probes::{LEGEND, Recommendation};
+pub use propose::{Asking, MAX_BATCH, proposals};
 pub use reference::reference;
 pub use request::Request;
 pub use rights::Actor;
+pub use tailoring::tailor;
 
 use crate::engine::Fitter;
 use crate::space::listed;
@@ -71,6 +74,7 @@ pub enum Kind {
     File,
     /// Alone, or with an object.
     SwitchOrObject,
+    SwitchOrInteger,
 }
 
 /// What a verb needs in order to run.

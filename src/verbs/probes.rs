@@ -1,12 +1,22 @@
 //! The verbs that only read: trials, the best of them, and the model's opinions.
 
 use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{Reply, Request, merged};
-use crate::engine::{Acqf, Fitter, Surrogate};
-use crate::space::{Point, Written};
-use crate::study::{Status, Study, Trial, check_beta};
+use crate::engine::{Acqf, Fitter, Metrics, Prediction, Surrogate, Task};
+use crate::space::{Config, Point, Written};
+use crate::study::{Status, Study, Trial, TrialId, check_beta};
+
+/// How to read `diagnostics`, for a model that has no manual.
+pub const LEGEND: &str = "`cv_r2`: the share of the variation that the model predicts for held-out results; 1 is perfect, and under 0.3 its \
+predictions are guesses. `noise_sd`: of one measurement, in the metric's unit; `noise` is its square. `importance`: each parameter's share \
+of the variation, adding up to 1. `sensitivity`: in the metric's unit, the mean change from a range's lower end to its upper end, \
+positive where a higher setting is BETTER (for a metric that is only constrained: where it rises); for an unordered choice, the gap \
+between its best and worst level. `lengthscales`: in widths of the range; short means wiggly. `belief`: the chance that each part of it \
+is right; 0.5 is no evidence. `related`: each campaign's rank `correlation` with the results, from -1 to 1, and its `weight` in the model; \
+0 is ignored, and 1 explains all.";
 
 const MAX_CONFIGS: usize = 10_000;
 /// How many of the best results the model may recommend from.
@@ -68,32 +78,47 @@ pub fn incumbent(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
             )
         })?;
 
-    // Only settings that were measured, and may be run again, are recommended.
-    let mut ranked: Vec<_> = study.feasible().collect();
-    ranked.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
-    let (candidates, points): (Vec<_>, Vec<_>) = ranked
-        .into_iter()
-        .filter(|(trial, _)| study.objection(trial).is_none())
-        .map(|(trial, _)| (trial, study.spec.space.encode(&trial.config)))
-        .take(SHORTLIST)
-        .unzip();
     let task = study.confined_task();
     let surrogate = (task.results() >= Surrogate::MIN_RESULTS)
         .then(|| Surrogate::new(&task, fitter))
         .transpose()?;
     let recommendation =
-        surrogate.and_then(|surrogate| surrogate.recommend(&task, &points)).map(|(index, prediction)| {
-            let deviations: Map<_, _> =
-                prediction.variance.iter().map(|(metric, variance)| (metric.clone(), variance.sqrt().into())).collect();
-            merged(
-                json!({"trial_id": candidates[index].id, "config": candidates[index].config, "sd": deviations}),
-                prediction,
-            )
-        });
+        surrogate.and_then(|surrogate| Recommendation::new(study, &task, &surrogate));
     Ok(Reply::new(merged(
         best.view(),
         json!({"recommendation": recommendation}),
     )))
+}
+
+/// The trial whose settings the model trusts most, with what it expects of them.
+#[derive(Clone, Serialize)]
+pub struct Recommendation {
+    pub trial_id: TrialId,
+    pub config: Config,
+    pub sd: Metrics,
+    #[serde(flatten)]
+    pub prediction: Prediction,
+}
+
+impl Recommendation {
+    /// Only settings that were measured, and may be run again, are recommended.
+    pub fn new(study: &Study, task: &Task, surrogate: &Surrogate) -> Option<Self> {
+        let mut ranked: Vec<_> = study.feasible().collect();
+        ranked.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
+        let (candidates, points): (Vec<_>, Vec<_>) = ranked
+            .into_iter()
+            .filter(|(trial, _)| study.objection(trial).is_none())
+            .map(|(trial, _)| (trial, study.spec.space.encode(&trial.config)))
+            .take(SHORTLIST)
+            .unzip();
+        let (index, prediction) = surrogate.recommend(task, &points)?;
+        Some(Self {
+            trial_id: candidates[index].id,
+            config: candidates[index].config.clone(),
+            sd: prediction.sd(),
+            prediction,
+        })
+    }
 }
 
 fn points(study: &Study, request: &Request) -> Result<Vec<Point>> {

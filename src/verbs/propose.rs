@@ -51,22 +51,36 @@ pub fn suggest(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply
         (1..=MAX_BATCH).contains(&count),
         "--q must be from 1 to {MAX_BATCH}, not {count}"
     );
-    let points = propose(study.task(), &region(study, request)?, count, fitter)?.points;
-    let view = |Proposal {
-                    config,
-                    method,
-                    value,
-                    ..
-                }: &Proposal| {
-        let values: Map<String, Value> = value
-            .iter()
-            .map(|&value| (method.to_string(), value.into()))
-            .collect();
-        json!({"config": config, "acquisition_values": values, "trial_id": null, "acqf": method})
+    let (points, warnings) = proposals(study, &region(study, request)?, count, fitter)?;
+    let view = |proposal: &Proposal| {
+        let method = proposal.method;
+        let values = proposal
+            .value
+            .map(|value| (method.to_string(), value.into()));
+        let view = json!({
+            "config": proposal.config,
+            "acquisition_values": Map::from_iter(values),
+            "trial_id": null,
+            "acqf": method,
+        });
+        super::merged(view, &proposal.outlook)
     };
-    Ok(Reply::new(points.iter().map(view).collect::<Value>())
-        .warn(outside(study, points.first(), fitter)?)
-        .warn((points.len() < count).then(|| EXHAUSTED.into())))
+    Ok(Reply::new(points.iter().map(view).collect::<Value>()).warn(warnings))
+}
+
+/// The engine's next points in a region, and warnings about them.
+pub fn proposals(
+    study: &Study,
+    region: &Region,
+    count: usize,
+    fitter: Fitter,
+) -> Result<(Vec<Proposal>, Vec<String>)> {
+    let points = propose(study.task(), region, count, fitter)?.points;
+    let mut warnings = Vec::from_iter(outside(study, points.first(), fitter)?);
+    if points.len() < count {
+        warnings.push(EXHAUSTED.into());
+    }
+    Ok((points, warnings))
 }
 
 /// While the agent has narrowed the search, says so if a point beyond its bounds promises clearly more.

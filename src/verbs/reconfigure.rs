@@ -91,7 +91,7 @@ pub fn set_bounds(draft: &mut Draft, request: &Request) -> Result<Reply> {
             json!(best.config)
         );
         ensure!(
-            !draft.is_engines_turn(),
+            draft.left_to_the_engine() == 0,
             "your last bounds stalled the search, and the engine is trying the rest of the space first"
         );
     }

@@ -11,7 +11,7 @@ impl Flag {
         match self.kind {
             Kind::Text => "TEXT",
             Kind::OneOf(_) => "NAME",
-            Kind::Integer => "N",
+            Kind::Integer | Kind::SwitchOrInteger => "N",
             Kind::Number => "NUMBER",
             Kind::Switch => "",
             Kind::File => "FILE",

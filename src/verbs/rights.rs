@@ -44,16 +44,14 @@ impl Actor {
     fn knows(self, verb: &str) -> bool {
         let is_common =
             PROBES.contains(&verb) || ["set-acqf", "set-kernel", "set-bounds"].contains(&verb);
-        let is_leading = ["submit", "set-strategy", "stop"].contains(&verb);
+        let is_leading = ["submit", "set-belief", "set-strategy", "stop"].contains(&verb);
         match self {
             Self::Person => true,
             Self::Agent { role, .. } => {
                 is_common || ON_INSTRUCTION.contains(&verb) || (is_leading && role != Role::Policy)
             }
             Self::Client => {
-                is_common
-                    || is_leading
-                    || ["create", "observe", "fail", "set-belief"].contains(&verb)
+                is_common || is_leading || ["create", "observe", "fail"].contains(&verb)
             }
         }
     }
@@ -82,6 +80,9 @@ impl Actor {
                 Kind::Object => json!({"type": "object"}),
                 Kind::List(items) => json!({"type": "array", "items": {"type": items}}),
                 Kind::SwitchOrObject => json!({"anyOf": [{"type": "boolean"}, {"type": "object"}]}),
+                Kind::SwitchOrInteger => {
+                    json!({"anyOf": [{"type": "boolean"}, {"type": "integer"}]})
+                }
             };
             schema["description"] = flag.help.into();
             (flag.name.to_string(), schema)

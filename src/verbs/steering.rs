@@ -14,8 +14,11 @@ use crate::study::{Draft, Event, Role, Source, Status, Study, TrialId};
 const MAX_INSTRUCTION: usize = 4000;
 
 pub fn instruct(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    match (request.get::<String>("text")?, request.is_on("withdraw")?) {
-        (Some(text), false) => {
+    let withdrawal = request
+        .get::<Value>("withdraw")?
+        .filter(|which| *which != false);
+    match (request.get::<String>("text")?, withdrawal) {
+        (Some(text), None) => {
             ensure!(
                 !text.trim().is_empty() && text.len() <= MAX_INSTRUCTION,
                 "--text must have 1 to {MAX_INSTRUCTION} bytes"
@@ -37,18 +40,39 @@ pub fn instruct(draft: &mut Draft, request: &Request) -> Result<Reply> {
             draft.record(Event::Instructed { text });
             Ok(Reply::new(json!(draft.steering.instructions.last())))
         }
-        (None, true) => {
-            let open: Vec<usize> = draft
-                .open_instructions()
-                .map(|instruction| instruction.id)
-                .collect();
-            ensure!(!open.is_empty(), "no instruction is waiting for an answer");
-            open.iter()
-                .for_each(|&instruction| draft.record(Event::Withdrawn { instruction }));
-            Ok(Reply::new(json!({"withdrawn": open})))
-        }
-        _ => bail!("give either --text TEXT or --withdraw"),
+        (None, Some(Value::Bool(_))) => withdraw(draft, only_open_instruction(draft)?),
+        (None, Some(_)) => withdraw(draft, request.need("withdraw")?),
+        _ => bail!("give either --text TEXT or --withdraw ID"),
     }
+}
+
+fn only_open_instruction(study: &Study) -> Result<usize> {
+    let open: Vec<_> = study.open_instructions().collect();
+    match open[..] {
+        [] => bail!("no instruction is waiting for an answer"),
+        [only] => Ok(only.id),
+        _ => bail!(
+            "several instructions are unanswered, so give --withdraw the id of one: {}",
+            listed(
+                open.iter()
+                    .map(|open| format!("{} ({:.60})", open.id, open.text))
+            )
+        ),
+    }
+}
+
+fn withdraw(draft: &mut Draft, id: usize) -> Result<Reply> {
+    let instruction = draft.steering.instructions.get(id.wrapping_sub(1));
+    let instruction = instruction
+        .with_context(|| format!("there is no instruction {id}; `status` lists them"))?;
+    let has_left_traces = instruction.answer.is_some() || !instruction.changes.is_empty();
+    let warning = has_left_traces.then(|| {
+        "any bounds, objectives or constraints that were set for it still hold; the `set-` verbs change them".into()
+    });
+    if !instruction.withdrawn {
+        draft.record(Event::Withdrawn { instruction: id });
+    }
+    Ok(Reply::new(json!({"withdrawn": [id]})).warn(warning))
 }
 
 fn awaiting(study: &Study, request: &Request) -> Result<TrialId> {
@@ -103,6 +127,18 @@ pub(super) fn check_commit(study: &Study, request: &Request, config: &Config) ->
     if let Some(objection) = study.domain().objection(config) {
         bail!("{objection}; choose other settings");
     }
+    let is_unprompted = matches!(
+        request.actor,
+        Actor::Agent {
+            instructed: false,
+            ..
+        }
+    );
+    ensure!(
+        !is_unprompted || study.left_to_the_engine() == 0,
+        "your bounds stalled the search, so the engine chooses the next {} experiments",
+        study.left_to_the_engine()
+    );
     if dispatch
         && study
             .discredited()

@@ -58,11 +58,17 @@ fn a_full_agent_commits_every_trial_with_one_call_each_and_its_costs_are_logged(
             ],
             [7000, 5600, 350]
         );
-        assert!((number(&agent["cost"]) - 0.0175).abs() < 1e-9);
+        let cache_writes = if provider == "anthropic" {
+            0.000175
+        } else {
+            0.0
+        };
+        assert!((number(&agent["cost"]) - 0.0175 - cache_writes).abs() < 1e-9);
         let (events, body) = (lab.get("events").to_string(), model.heard()[0].body.clone());
         assert!(events.contains("looks sound") && events.contains("\"output_tokens\":50"));
         assert!(
             body["reasoning_effort"] == "high"
+                || body["reasoning"]["effort"] == "high"
                 || (body["output_config"]["effort"] == "high" && body["cache_control"].is_object())
         );
         let study = String::from_utf8_lossy(&std::fs::read(lab.path(STATE)).unwrap()).to_string();
@@ -145,30 +151,6 @@ fn handoff_policy_and_direct_each_decide_their_part() {
 }
 
 #[test]
-fn an_adaptive_agent_is_woken_by_a_stall_by_failures_and_by_a_surprise() {
-    let smooth = "python3 -S -c \"import sys; x = float(sys.argv[1][5:-1]); print('{\\\"y\\\": %f}' % ((x - 0.3) ** 2 + 50 * ($T == 10)))\" $1";
-    for (script, cause) in [
-        ("echo '{\"y\": 1}'", "not improved"),
-        (
-            "[ $T -gt 3 ] && [ $T -lt 8 ] && exit 1; result",
-            "have failed",
-        ),
-        (smooth, "far from what"),
-    ] {
-        let model = Model::new("openai", Heard::comply);
-        let lab = model.join(Lab::scripted(13, "", script), "opening = 2");
-        lab.run();
-        let wakes: Vec<String> = model.heard().into_iter().map(|heard| heard.why).collect();
-        assert!(
-            wakes.iter().any(|why| why.contains(cause))
-                && wakes.len() <= 6
-                && sources(&lab).starts_with("aae"),
-            "{wakes:?}"
-        );
-    }
-}
-
-#[test]
 fn a_result_that_lands_during_a_turn_is_recorded_and_passed_on() {
     let lab = Arc::new(std::sync::OnceLock::<Lab>::new());
     let shared = lab.clone();
@@ -195,7 +177,7 @@ fn a_result_that_lands_during_a_turn_is_recorded_and_passed_on() {
         .find(|heard| heard.step == 1)
         .unwrap();
     assert_eq!(
-        (&told.results[0]["new_results"][0]["trial_id"], sources(lab)),
+        (&told.results[0]["new_results"]["rows"][0][0], sources(lab)),
         (&json!(2), "aaa".into())
     );
 }
@@ -412,6 +394,10 @@ fn an_overflow_that_the_server_reports_is_met_with_a_summary() {
     let lab = model.join(Lab::scripted(6, "", "result"), "role = \"full\"");
     lab.run();
     assert_eq!(sources(&lab), "aaaaaa");
+    assert_has(
+        lab.read("run.log"),
+        "starts afresh from a summary: the provider answered 400",
+    );
 }
 
 #[test]
@@ -471,6 +457,7 @@ fn an_agent_that_insists_on_the_wrong_corner_does_not_sink_the_campaign() {
                 let at = labloop::engine::random::sobol(seed, count.fetch_add(1, SeqCst) as u64, 0);
                 let config = json!({"temperature_C": (at * 60.0).round() / 2.0, "pressure_bar": 5, "catalyst_mol_pct": 4, "residence_min": 1 + (at * 7919.0) as u32 % 180, "pH": 7, "water_frac": 0.9});
                 Say::Calls(vec![
+                    ("set-belief", json!({"belief": corner})),
                     ("set-bounds", json!({"bounds": corner})),
                     (
                         "submit",
@@ -490,7 +477,7 @@ fn an_agent_that_insists_on_the_wrong_corner_does_not_sink_the_campaign() {
     let [alone, adaptive, full] = [None, Some("adaptive"), Some("full")].map(mean_yield);
     println!("engine alone {alone:.1}, adaptive {adaptive:.1}, full {full:.1}");
     assert!(
-        adaptive.min(full) > 0.8 * alone,
+        adaptive.min(full) > 0.95 * alone,
         "{alone} {adaptive} {full}"
     );
 }
@@ -533,6 +520,33 @@ fn the_host_supplies_every_number_of_the_report() {
         "With Pd(PPh3)4, trial 1 of 2 reached 1, ahead of 2."
     );
     assert_has(model.told(), "you wrote the number 99");
+}
+
+#[test]
+fn the_report_can_cite_the_recommendation_and_not_only_the_luckiest_reading() {
+    let text = "Trial 13 read {best.y}. Use {recommended.x} of up to {upper.x}, for {recommended.y} ± {recommended_sd.y}";
+    let model = Model::new("openai", move |heard| match heard.why.contains("over") {
+        true => call("report", json!({"text": text})),
+        false => heard.comply(),
+    });
+    let lab = model.join(Lab::scripted(1, "", "result"), "");
+    lab.ok("create", json!({"campaign": "campaign.toml"}));
+    let steady = [1.0, 2.1, 0.4, 1.6, 0.9, 1.2].map(|y| (0.2, y));
+    let lucky = [6.0, 7.5, 5.0, 6.6, 8.0, 5.5, 0.0].map(|y| (0.8, y));
+    lab.record(
+        steady
+            .into_iter()
+            .chain(lucky)
+            .map(|(x, y)| (json!({"x": x}), json!({"y": y}))),
+    );
+    let report = lab.run()["agent"]["report"].as_str().unwrap().to_string();
+    let estimate = report
+        .strip_prefix("Trial 13 read 0. Use 0.2 of up to 1, for ")
+        .expect(&report);
+    let (mean, sd) = estimate.split_once(" ± ").unwrap();
+    let known = &lab.get("incumbent")["recommendation"];
+    assert!((mean.parse::<f64>().unwrap() - number(&known["mean"]["y"])).abs() < 0.01);
+    assert!((sd.parse::<f64>().unwrap() - number(&known["sd"]["y"])).abs() < 0.1);
 }
 
 #[test]

@@ -7,7 +7,14 @@ use serde_json::{Value, json};
 use crate::lab::{Lab, STATE, assert_has, list, repository};
 
 /// The kinds of event that format 1 lacks.
-const SINCE_FORMAT_2: [&str; 4] = ["disowned", "simulated", "related", "unrelated"];
+const SINCE_FORMAT_2: [&str; 6] = [
+    "woken",
+    "wake_requested",
+    "disowned",
+    "simulated",
+    "related",
+    "unrelated",
+];
 
 fn fixture(name: &str) -> Vec<u8> {
     fs::read(repository("tests/fixtures").join(name)).unwrap()
@@ -23,9 +30,21 @@ fn assert_is_whole(lab: &Lab, name: &str) {
         let then = list(expected[verb].clone());
         assert_eq!(then.len(), now.len());
         for (then, now) in then.iter().zip(now) {
-            for (field, value) in then.as_object().unwrap() {
-                assert_eq!(now[field], *value, "{field}");
-            }
+            assert_has_kept(then, &now);
+        }
+    }
+}
+
+fn assert_has_kept(then: &Value, now: &Value) {
+    for (field, value) in then.as_object().unwrap() {
+        if field == "instructions" {
+            let (then, now) = (list(value.clone()), list(now[field].clone()));
+            assert_eq!(then.len(), now.len());
+            then.iter()
+                .zip(&now)
+                .for_each(|(then, now)| assert_has_kept(then, now));
+        } else {
+            assert_eq!(now[field], *value, "{field}");
         }
     }
 }

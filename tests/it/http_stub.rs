@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+#[derive(Clone)]
 pub struct Received {
     pub path: String,
     /// By lower-case name.
@@ -57,11 +58,33 @@ fn receive(stream: &TcpStream) -> Option<Received> {
         .filter_map(|line| line.split_once(": "))
         .map(|(name, value)| (name.to_lowercase(), value.into()))
         .collect();
-    let mut body = vec![0; headers.get("content-length")?.parse().ok()?];
+    let length = headers
+        .get("content-length")
+        .map_or(Ok(0), |length| length.parse());
+    let mut body = vec![0; length.ok()?];
     reader.read_exact(&mut body).ok()?;
     Some(Received {
         path: head[0].split(' ').nth(1)?.into(),
         headers,
-        body: serde_json::from_slice(&body).ok()?,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+    })
+}
+
+/// Passes a request on to a server that a test has started. One without a body is a GET.
+pub fn forward(server: &str, request: &Received) -> (u16, Value) {
+    let client = reqwest::blocking::Client::builder()
+        .timeout(None)
+        .build()
+        .unwrap();
+    let url = format!("{server}{}", request.path);
+    let sent = match &request.body {
+        Value::Null => client.get(url).send(),
+        body => client.post(url).json(body).send(),
+    };
+    sent.map_or((502, Value::Null), |response| {
+        (
+            response.status().as_u16(),
+            response.json().unwrap_or_default(),
+        )
     })
 }

@@ -1,4 +1,4 @@
-//! A scripted model behind either provider's API. It answers 400 to any breach of that API's rules.
+//! A scripted model behind any of the three APIs. It answers 400 to any breach of that API's rules.
 //! It shows that the loop is right, and nothing about how well a real model steers.
 
 use std::collections::HashMap;
@@ -8,18 +8,22 @@ use serde_json::{Value, json};
 
 use crate::http_stub::{self, Received};
 use crate::lab::Lab;
+use crate::wires::{self, conversation, items};
 
 pub const KEY: &str = "sk-test-0123456789abcdef";
-pub const PROVIDERS: [&str; 2] = ["anthropic", "openai"];
+/// `openai` is its chat completions.
+pub const PROVIDERS: [&str; 3] = ["anthropic", "openai", "responses"];
 
-/// A request, in terms of neither API.
-#[derive(Clone)]
+/// A request, in terms of no one API.
+#[derive(Clone, Default)]
 pub struct Heard {
+    pub path: String,
+    pub headers: HashMap<String, String>,
     pub body: Value,
     /// What came after the model's last reply: text, and tool results.
     pub text: String,
     pub results: Vec<Value>,
-    /// The latest briefing's sentence and facts.
+    /// The latest briefing's sentences and facts.
     pub why: String,
     pub facts: Value,
     /// How many replies the model has made since that briefing.
@@ -34,6 +38,8 @@ pub enum Say {
     CutOff,
     Refusal,
     Status(u16),
+    /// A 400 with these words.
+    Rejection(&'static str),
 }
 
 pub fn call(tool: &'static str, flags: Value) -> Say {
@@ -43,10 +49,11 @@ pub fn call(tool: &'static str, flags: Value) -> Say {
 impl Heard {
     /// What an agreeable agent does: take the engine's points, or pass.
     pub fn comply(&self) -> Say {
-        let commit = |config: &Value| {
+        let commit = |proposal: &Value| {
+            let reason = "the engine's point looks sound";
             (
                 "submit",
-                json!({"config": config, "reason": "the engine's point looks sound"}),
+                json!({"config": proposal["config"], "reason": reason}),
             )
         };
         match self.facts["engine_proposal"].as_array() {
@@ -61,6 +68,58 @@ impl Heard {
                 Say::Calls(points.iter().map(commit).collect())
             }
             _ => call("done", json!({"reason": "the engine is doing well"})),
+        }
+    }
+
+    fn new(request: &Received) -> Self {
+        let name = |tool: &Value| {
+            tool.get("function").unwrap_or(tool)["name"]
+                .as_str()
+                .unwrap()
+                .into()
+        };
+        let mut heard = Self {
+            path: request.path.clone(),
+            headers: request.headers.clone(),
+            body: request.body.clone(),
+            tools: items(&request.body["tools"]).map(name).collect(),
+            ..Self::default()
+        };
+        let mut is_speaking = false;
+        for item in conversation(&request.body) {
+            let is_a_bridge = item["content"] == "Noted." || item["content"][0]["text"] == "Noted.";
+            let is_the_models =
+                !is_a_bridge && (item["role"] == "assistant" || item["type"] == "function_call");
+            if is_the_models && !is_speaking {
+                heard.text.clear();
+                heard.results.clear();
+                heard.step += 1;
+            }
+            is_speaking = is_the_models;
+            match item["role"].as_str() {
+                Some("tool") => heard.take_result(&item["content"]),
+                Some("user") => heard.take_words(&item["content"]),
+                _ => heard.take_result(&item["output"]),
+            }
+        }
+        heard
+    }
+
+    fn take_result(&mut self, content: &Value) {
+        let parse = |text| serde_json::from_str(text).unwrap_or(json!(text));
+        self.results.extend(content.as_str().map(parse));
+    }
+
+    fn take_words(&mut self, content: &Value) {
+        items(content).for_each(|block| self.take_result(&block["content"]));
+        let blocks = items(content).filter_map(|block| block["text"].as_str());
+        let texts: Vec<&str> = blocks.chain(content.as_str()).collect();
+        self.text = texts.join("\n\n");
+        if let Some((_, briefing)) = self.text.rsplit_once("# Briefing\n\n") {
+            let mut parts = briefing.split("\n\n");
+            self.why = parts.next().unwrap().into();
+            self.facts = serde_json::from_str(parts.next().unwrap()).unwrap();
+            self.step = 0;
         }
     }
 }
@@ -84,43 +143,67 @@ impl Model {
         provider: &'static str,
         script: impl Fn(&Heard) -> Say + Send + Sync + 'static,
     ) -> Self {
+        Self::serve(provider, None, script)
+    }
+
+    /// One without thinking, each of whose requests a real server has to take first. It passes on all else.
+    pub fn judged_by(
+        server: &str,
+        provider: &'static str,
+        script: impl Fn(&Heard) -> Say + Send + Sync + 'static,
+    ) -> Self {
+        Self::serve(provider, Some(server.into()), script)
+    }
+
+    fn serve(
+        provider: &'static str,
+        judge: Option<String>,
+        script: impl Fn(&Heard) -> Say + Send + Sync + 'static,
+    ) -> Self {
         let record = Arc::<Mutex<Record>>::default();
         let shared = record.clone();
         let url = http_stub::serve(move |request| {
-            let key = if provider == "openai" {
-                ("authorization", format!("Bearer {KEY}"))
-            } else {
-                ("x-api-key", KEY.into())
+            if request.path.starts_with("/api/") {
+                return judge.as_ref().map_or((404, Value::Null), |server| {
+                    http_stub::forward(server, &request)
+                });
+            }
+            let (header, key) = match provider {
+                "anthropic" => ("x-api-key", KEY.into()),
+                _ => ("authorization", format!("Bearer {KEY}")),
             };
-            if request.headers.get(key.0) != Some(&key.1) {
+            if request.headers.get(header) != Some(&key) {
                 return (
                     401,
-                    json!({"error": format!("wrong key {:?}", request.headers.get(key.0))}),
+                    json!({"error": format!("wrong key {:?}", request.headers.get(header))}),
                 );
             }
-            let heard = hear(&request.body);
+            let mut heard = Heard::new(&request);
+            let verdict = match &judge {
+                Some(server) => submit_to(server, &request, &mut heard),
+                None => wires::check(provider, &request, &shared.lock().unwrap().replies)
+                    .map_err(Into::into),
+            };
             let mut record = shared.lock().unwrap();
-            if let Err(breach) = check(provider, &request, &record.replies) {
+            if let Err(breach) = verdict {
                 record.breaches.push(breach.clone());
                 return (400, json!({"error": breach}));
             }
             record.heard.push(heard.clone());
             let id = format!("r{}", record.heard.len());
             drop(record);
-            let (reply, message) = match script(&heard) {
+            let rendered = match script(&heard) {
                 Say::Status(status) => return (status, json!({"error": "scripted"})),
-                say => render(provider, &id, say),
+                Say::Rejection(words) => return (400, json!({"error": words})),
+                say => wires::render(provider, &id, say, judge.is_none()),
             };
-            let messages = [
-                request.body["messages"].as_array().unwrap().clone(),
-                vec![message],
-            ]
-            .concat();
-            shared.lock().unwrap().replies.insert(
-                id,
-                json!([request.body["system"], request.body["tools"], messages]),
-            );
-            (200, reply)
+            let so_far = [conversation(&request.body), &rendered.items].concat();
+            shared
+                .lock()
+                .unwrap()
+                .replies
+                .insert(id, wires::signed(&request.body, &so_far));
+            (200, rendered.reply)
         });
         Self {
             provider,
@@ -130,14 +213,12 @@ impl Model {
     }
 
     /// Adds this model to a lab's campaign.
-    pub fn join(&self, mut lab: Lab, settings: &str) -> Lab {
-        let Self { provider, url, .. } = self;
-        let agent = format!(
-            "[agent]\nprovider = \"{provider}\"\nmodel = \"m\"\nbase_url = \"{url}/v1\"\napi_key_env = \"MODEL_KEY\"\n{settings}"
-        );
-        lab.write(
-            "campaign.toml",
-            &format!("{}\n{agent}\n", lab.read("campaign.toml")),
+    pub fn join(&self, lab: Lab, settings: &str) -> Lab {
+        let mut lab = with_agent(
+            lab,
+            self.provider,
+            &self.url,
+            &format!("api_key_env = \"MODEL_KEY\"\n{settings}"),
         );
         lab.environment.push(("MODEL_KEY".into(), KEY.into()));
         lab
@@ -147,198 +228,55 @@ impl Model {
         self.record.lock().unwrap().heard.clone()
     }
 
+    /// The first request of each turn.
+    pub fn briefings(&self) -> Vec<Heard> {
+        let mut heard = self.heard();
+        heard.retain(|heard| heard.step == 0 && !heard.why.is_empty());
+        heard
+    }
+
     /// All that the model was told after its own replies.
     pub fn told(&self) -> String {
-        self.heard()
-            .iter()
-            .map(|heard| format!("{} {}\n", json!(heard.results), heard.text))
-            .collect()
+        let told = |heard: &Heard| format!("{} {}\n", json!(heard.results), heard.text);
+        self.heard().iter().map(told).collect()
     }
+}
+
+/// Adds the model `m` of a server to a lab's campaign.
+pub fn with_agent(lab: Lab, provider: &str, url: &str, settings: &str) -> Lab {
+    let provider = match provider {
+        "responses" => "provider = \"openai\"\napi = \"responses\"".into(),
+        name => format!("provider = \"{name}\""),
+    };
+    let agent = format!("[agent]\n{provider}\nmodel = \"m\"\nbase_url = \"{url}/v1\"\n{settings}");
+    lab.write(
+        "campaign.toml",
+        &format!("{}\n{agent}\n", lab.read("campaign.toml")),
+    );
+    lab
+}
+
+/// Has a real server read a request and write one token. What it counted goes into the body as `usage`.
+fn submit_to(server: &str, request: &Received, heard: &mut Heard) -> Result<(), String> {
+    let mut brief = request.clone();
+    for cap in ["max_tokens", "max_output_tokens"] {
+        if let Some(cap) = brief.body.get_mut(cap) {
+            *cap = 1.into();
+        }
+    }
+    match http_stub::forward(server, &brief) {
+        (200, reply) => heard.body["usage"] = reply["usage"].clone(),
+        (_, reply) => return Err(reply.to_string()),
+    }
+    Ok(())
 }
 
 impl Drop for Model {
     fn drop(&mut self) {
+        let breaches = &self.record.lock().unwrap().breaches;
         assert!(
-            std::thread::panicking() || self.record.lock().unwrap().breaches.is_empty(),
-            "{:?}",
-            self.record.lock().unwrap().breaches
+            std::thread::panicking() || breaches.is_empty(),
+            "{breaches:?}"
         );
     }
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-fn hear(body: &Value) -> Heard {
-    let name = |tool: &Value| {
-        tool["name"]
-            .as_str()
-            .or(tool["function"]["name"].as_str())
-            .unwrap()
-            .to_string()
-    };
-    let tools = items(&body["tools"]).map(name).collect();
-    let mut heard = Heard {
-        body: body.clone(),
-        text: String::new(),
-        results: Vec::new(),
-        why: String::new(),
-        facts: Value::Null,
-        step: 0,
-        tools,
-    };
-    for message in items(&body["messages"]) {
-        let parse = |content: &Value| {
-            content
-                .as_str()
-                .map(|text| serde_json::from_str(text).unwrap_or(json!(text)))
-        };
-        match message["role"].as_str().unwrap() {
-            "assistant" => {
-                (heard.text, heard.results, heard.step) =
-                    (String::new(), Vec::new(), heard.step + 1)
-            }
-            "tool" => heard.results.extend(parse(&message["content"])),
-            "user" => {
-                heard.results.extend(
-                    items(&message["content"]).filter_map(|block| parse(&block["content"])),
-                );
-                let texts = items(&message["content"])
-                    .filter_map(|block| block["text"].as_str())
-                    .chain(message["content"].as_str());
-                heard.text = texts.collect::<Vec<_>>().join("\n\n");
-                if let Some((_, briefing)) = heard.text.rsplit_once("# Briefing\n\n") {
-                    let mut parts = briefing.split("\n\n");
-                    (heard.why, heard.facts, heard.step) = (
-                        parts.next().unwrap().into(),
-                        serde_json::from_str(parts.next().unwrap()).unwrap(),
-                        0,
-                    );
-                }
-            }
-            _ => {}
-        }
-    }
-    heard
-}
-
-fn check(
-    provider: &str,
-    request: &Received,
-    replies: &HashMap<String, Value>,
-) -> Result<(), String> {
-    let rule = |holds: bool, breach: &str| {
-        if holds {
-            Ok(())
-        } else {
-            Err(breach.to_string())
-        }
-    };
-    let (body, messages) = (&request.body, request.body["messages"].as_array().unwrap());
-    rule(
-        body["temperature"].is_null()
-            && body["thinking"]["budget_tokens"].is_null()
-            && body["stream"].is_null(),
-        "a refused parameter",
-    )?;
-    rule(
-        messages.last().unwrap()["role"] != "assistant",
-        "the last message is the model's",
-    )?;
-    if provider == "openai" {
-        rule(
-            request.path == "/v1/chat/completions" && body["max_tokens"].is_null(),
-            "a wrong path, or max_tokens",
-        )?;
-        let mut open: Vec<&Value> = Vec::new();
-        for message in messages {
-            if message["role"] == "tool" {
-                rule(
-                    !open.is_empty() && *open.remove(0) == message["tool_call_id"],
-                    "a result without its call",
-                )?;
-            } else {
-                rule(open.is_empty(), "an unanswered call")?;
-                open = items(&message["tool_calls"])
-                    .map(|call| &call["id"])
-                    .collect();
-            }
-        }
-        return rule(open.is_empty(), "an unanswered call");
-    }
-    rule(
-        request.path == "/v1/messages"
-            && request.headers.contains_key("anthropic-version")
-            && body["max_tokens"].is_u64(),
-        "a wrong path, version or max_tokens",
-    )?;
-    for (index, message) in messages.iter().enumerate() {
-        rule(
-            message["role"] == ["user", "assistant"][index % 2]
-                && items(&message["content"]).next().is_some(),
-            "roles do not alternate, or a message is empty",
-        )?;
-        if index % 2 == 1 {
-            let calls: Vec<_> = items(&message["content"])
-                .filter_map(|block| block.get("id"))
-                .collect();
-            let results: Vec<_> = items(&messages[index + 1]["content"])
-                .map_while(|block| block.get("tool_use_id"))
-                .collect();
-            rule(
-                calls == results,
-                "the results are not all first in the next message",
-            )?;
-        }
-    }
-    // The last thinking block is valid only if it and all before it are unchanged.
-    let Some(last) = messages.len().checked_sub(2) else {
-        return Ok(());
-    };
-    let signed = messages[last]["content"][0]["signature"]
-        .as_str()
-        .and_then(|id| replies.get(id));
-    rule(
-        signed == Some(&json!([body["system"], body["tools"], messages[..=last]])),
-        "the history changed under a thinking block",
-    )
-}
-
-/// The reply, and the message that it adds to the conversation. A string as flags is sent as it is.
-fn render(provider: &str, id: &str, say: Say) -> (Value, Value) {
-    let (calls, text, stops) = match say {
-        Say::Calls(calls) => (calls, None, ["tool_use", "tool_calls"]),
-        Say::Text(text) => (Vec::new(), Some(text), ["end_turn", "stop"]),
-        Say::CutOff => (vec![("stop", json!({}))], None, ["max_tokens", "length"]),
-        Say::Refusal | Say::Status(_) => (Vec::new(), None, ["refusal", "content_filter"]),
-    };
-    let calls = calls
-        .into_iter()
-        .enumerate()
-        .map(|(index, (name, flags))| (format!("{id}_{index}"), name, flags));
-    if provider == "openai" {
-        let arguments = |flags: Value| flags.as_str().map_or_else(|| flags.to_string(), Into::into);
-        let calls: Value = calls.map(|(id, name, flags)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments(flags)}})).collect();
-        let message =
-            json!({"role": "assistant", "content": text, "tool_calls": calls, "refusal": null});
-        let usage = json!({"prompt_tokens": 1000, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 800}});
-        return (
-            json!({"choices": [{"message": message, "finish_reason": stops[1]}], "usage": usage}),
-            message,
-        );
-    }
-    let blocks = [json!({"type": "thinking", "thinking": "Hm.", "signature": id})]
-        .into_iter()
-        .chain(text.map(|text| json!({"type": "text", "text": text})));
-    let content: Value = blocks
-        .chain(calls.map(
-            |(id, name, flags)| json!({"type": "tool_use", "id": id, "name": name, "input": flags}),
-        ))
-        .collect();
-    let usage = json!({"input_tokens": 150, "cache_creation_input_tokens": 50, "cache_read_input_tokens": 800, "output_tokens": 50});
-    (
-        json!({"content": content, "stop_reason": stops[0], "usage": usage}),
-        json!({"role": "assistant", "content": content}),
-    )
 }

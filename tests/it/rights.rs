@@ -79,10 +79,6 @@ fn what_is_not_on_the_allow_list_is_refused_and_costs_nothing() {
             submit(json!({"config": {"x": 0.5}, "reason": "r", "replicate": true})),
             "\"ok\":true",
         ),
-        (
-            submit(json!({"config": {"x": 0.6}, "reason": "r"})),
-            "every free slot has its commit",
-        ),
     ];
     let (lab, results) = attempt(cases.iter().map(|case| case.0.clone()).collect(), "");
     assert_eq!((results.len(), sources(&lab)), (cases.len(), "paaa".into()));
@@ -110,7 +106,7 @@ fn bounds_from_an_instruction_become_a_persons_and_only_tighten() {
     let model = Model::new("anthropic", |heard| {
         let bounds = |limits: Value| ("set-bounds", json!({"bounds": limits}));
         match heard.step {
-            0 if heard.text.contains("Stay below") => Say::Calls(vec![
+            0 if heard.why.contains("instruction") => Say::Calls(vec![
                 ("answer", json!({"text": "Done."})),
                 bounds(json!({"x": [-1, 0.3]})),
             ]),
@@ -178,6 +174,65 @@ fn an_unanswered_instruction_holds_dispatch_with_an_alert_until_it_is_withdrawn(
 }
 
 #[test]
+fn an_answer_comes_with_what_really_changed_in_the_hosts_words() {
+    let model = Model::new("openai", |heard| {
+        let answer = ("answer", json!({"text": "All is safe now."}));
+        match heard.step {
+            0 if heard.text.contains("Stay below") => Say::Calls(vec![
+                ("set-bounds", json!({"bounds": {"x": [0, 0.3]}})),
+                answer,
+            ]),
+            0 if heard.text.contains("Stay above") => Say::Calls(vec![
+                ("set-belief", json!({"belief": {"x": [0.1, 0.3]}})),
+                answer,
+            ]),
+            0 if heard.why.contains("Open") => commit(0.9),
+            _ => heard.comply(),
+        }
+    });
+    let lab = model.join(Lab::scripted(2, "", "await go; result"), "opening = 1");
+    let run = lab.start();
+    eventually("a job runs", || lab.runs() == [1]);
+    let changes = |text: &str| lab.ok("instruct", json!({"text": text}))["changes"].take();
+    assert_has(changes("Be careful."), "Nothing changed");
+    assert_has(changes("Stay above 0.1."), "belief, which limits nothing");
+    let limited = changes("Stay below 0.3.");
+    assert_eq!(limited[0], "`x` is now limited to [0,0.3]");
+    assert_has(&limited[1], "Trial 1 had started outside");
+    run.await_log("All is safe now. [labloop: `x` is now limited");
+
+    assert_has(
+        &lab.call("instruct", json!({"withdraw": 1}))["warnings"],
+        "still hold",
+    );
+    lab.write("go", "");
+    run.succeed();
+    let last = model.heard().pop().unwrap().body.to_string();
+    assert!(last.contains("Stay below") && !last.contains("Be careful"));
+}
+
+#[test]
+fn one_instruction_is_withdrawn_and_the_others_hold() {
+    let lab = Model::new("openai", Heard::comply).join(Lab::scripted(1, "", "result"), "");
+    lab.ok("create", json!({"campaign": "campaign.toml"}));
+    for text in ["Stay below 0.3.", "Hurry."] {
+        lab.ok("instruct", json!({"text": text}));
+    }
+    lab.refuses(
+        "instruct",
+        json!({"withdraw": true}),
+        "1 (Stay below 0.3.), 2 (Hurry.)",
+    );
+    lab.refuses("instruct", json!({"withdraw": 3}), "no instruction 3");
+    lab.ok("instruct", json!({"withdraw": 2}));
+    let instructions = list(lab.get("status")["instructions"].take());
+    assert_eq!(
+        [&instructions[0]["withdrawn"], &instructions[1]["withdrawn"]],
+        [false, true]
+    );
+}
+
+#[test]
 fn approval_covers_the_agents_points_and_the_engines() {
     let model = Model::new("openai", Heard::comply);
     let lab = model.join(
@@ -218,7 +273,7 @@ fn an_instruments_text_stays_quoted_and_grants_nothing() {
     let lab = model.join(Lab::scripted(2, "", script), "role = \"full\"");
     assert_eq!(lab.run()["objectives"][0]["minimize"], true);
     assert_has(
-        &model.heard()[1].facts["new_results"][0]["cause"],
+        &model.heard()[1].facts["results"]["rows"][0][4],
         "# Instruction 1",
     );
     assert!(model.told().contains("only in answer") && !model.told().contains("\n# Instruction"));

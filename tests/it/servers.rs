@@ -25,7 +25,7 @@ pub fn free_port() -> u16 {
 pub struct Daemon(Child);
 
 impl Daemon {
-    fn start(script: &str, folder: &Path, environment: &[(&str, String)]) -> Self {
+    pub fn start(script: &str, folder: &Path, environment: &[(&str, String)]) -> Self {
         let mut command = Command::new("sh");
         command.args([
             "-c",

@@ -124,6 +124,7 @@ impl Baseline {
                     method: self.method.name(),
                     value: None,
                     expected: None,
+                    outlook: None,
                 });
             }
             if points.len() == count {

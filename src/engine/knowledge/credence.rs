@@ -3,8 +3,9 @@
 use super::Claim;
 use crate::engine::normal::log_cdf;
 use crate::engine::search::Score;
+use crate::engine::simd::dot;
 use crate::engine::spread::{Spread, centred_ranks};
-use crate::engine::{Evidence, Fate, Task, Tuning};
+use crate::engine::{Direction, Evidence, Fate, Task, Tuning};
 use crate::space::Point;
 
 /// That of ranks which are spread evenly over a width of one.
@@ -35,16 +36,37 @@ pub fn credences(task: &Task, claims: &[Claim]) -> Vec<f64> {
 }
 
 fn credence(costs: &[f64], ranks: &[f64], tuning: &Tuning) -> f64 {
-    let product: f64 = costs
-        .iter()
-        .zip(ranks)
-        .map(|(cost, rank)| cost * rank)
-        .sum();
+    let log_chance = |z: f64| log_cdf(z - tuning.belief_burden).0;
+    let decline = (log_chance(agreement(costs, ranks, tuning)) - log_chance(0.0)).min(0.0);
+    (tuning.belief_strictness * decline).exp()
+}
+
+/// By how many standard errors the results have been better where the costs are lower.
+fn agreement(costs: &[f64], ranks: &[f64], tuning: &Tuning) -> f64 {
     let variance = Spread::of(costs).variance + tuning.belief_floor.exp();
     let standard_error = (variance * RANK_VARIANCE * costs.len().max(1) as f64).sqrt();
-    let log_chance = |z: f64| log_cdf(z - tuning.belief_burden).0;
-    let decline = (log_chance(product / standard_error) - log_chance(0.0)).min(0.0);
-    (tuning.belief_strictness * decline).exp()
+    dot(costs, ranks) / standard_error
+}
+
+/// The parameters with a claim that every objective speaks against, by its ranks and by its best result.
+pub fn contradicted(task: &Task) -> Vec<String> {
+    /// A sound claim falls so many standard errors short less than once in ten.
+    const AGAINST: f64 = -1.3;
+    let rank = |(metric, direction): (&String, &Direction)| ranked(task, metric, direction.sign());
+    let rankings: Vec<_> = task.objectives.iter().map(rank).collect();
+    let is_contradicted = |claim: &Claim| {
+        rankings.iter().all(|(points, ranks)| {
+            let best = points.iter().zip(ranks).min_by(|a, b| a.1.total_cmp(b.1));
+            best.is_some_and(|(point, _)| !claim.is_met_at(point))
+                && agreement(&claim.values(points), ranks, &task.settings.tuning) < AGAINST
+        })
+    };
+    let claims = Claim::all(task).into_iter().filter(is_contradicted);
+    let mut names: Vec<String> = claims
+        .map(|claim| task.space.name(claim.axis).clone())
+        .collect();
+    names.dedup();
+    names
 }
 
 /// The points with an outcome, and their ranks from -½ for the best to ½. A failure comes last.

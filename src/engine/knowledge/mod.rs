@@ -13,7 +13,7 @@ mod tests;
 mod worth;
 
 pub use claim::{Claim, believed_scale};
-pub use credence::credences;
+pub use credence::{contradicted, credences};
 pub use guidance::Guidance;
 pub use pull::Pull;
 pub use related::{Precedent, Related};

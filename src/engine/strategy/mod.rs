@@ -5,6 +5,7 @@ mod believing;
 mod design;
 mod edges;
 mod opening;
+mod outlook;
 mod plan;
 mod turbo;
 
@@ -18,6 +19,7 @@ use super::search::{Search, Taken};
 use super::warp::span;
 use super::{Acqf, Evidence, Fate, Fits, Fitter, Strategy, Surrogate, Task};
 use crate::space::{Config, Point, Region};
+pub use outlook::{Aim, Outlook};
 use plan::{Plan, Steering};
 
 /// Two results always lie on a line, which would send the search to a corner.
@@ -38,6 +40,8 @@ pub struct Proposal {
     pub method: &'static str,
     pub value: Option<f64>,
     pub expected: Option<Expectation>,
+    /// Unless it was drawn without a model.
+    pub outlook: Option<Outlook>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -159,10 +163,9 @@ impl Proposer<'_> {
             method,
             value,
         } = choice;
-        let expected = self
-            .surrogate
-            .as_ref()
-            .map(|surrogate| surrogate.models[0].expectation(&point));
+        let surrogate = self.surrogate.as_ref();
+        let outlook = surrogate.map(|surrogate| Outlook::new(&self.task, surrogate, &point));
+        let expected = surrogate.map(|surrogate| surrogate.models[0].expectation(&point));
         let config = region.decode(&point);
 
         self.taken.insert(&point);
@@ -176,6 +179,7 @@ impl Proposer<'_> {
             method,
             value,
             expected,
+            outlook,
         }
     }
 
@@ -199,13 +203,13 @@ impl Proposer<'_> {
         let task = &self.task;
         let search = || Search::new(region, &self.taken);
         let sobol = |rng| Some(("sobol", search().first(design::sobol(task, region), rng)));
-        let spread = |rng| {
-            let design = design::sobol(task, region);
+        let believing = |design: &mut dyn Iterator<Item = Point>, rng| {
             Some((
                 "sobol",
                 believing::point(task, region, &self.taken, design, rng),
             ))
         };
+        let spread = |rng| believing(&mut design::sobol(task, region), rng);
         if task.settings.acqf == Some(Acqf::Sobol) {
             return sobol(rng);
         }
@@ -222,13 +226,7 @@ impl Proposer<'_> {
                     .collect();
                 Some(("local", search.first_of(steps, rng)))
             }
-            Strategy::Auto if !is_ready(task) => {
-                let design = design::short(task, region);
-                Some((
-                    "sobol",
-                    believing::point(task, region, &self.taken, design, rng),
-                ))
-            }
+            Strategy::Auto if !is_ready(task) => believing(&mut design::short(task, region), rng),
             Strategy::Gp | Strategy::Turbo if !is_ready(task) => spread(rng),
             Strategy::Turbo if turbo::is_restarting(task) => sobol(rng),
             Strategy::Auto | Strategy::Gp | Strategy::Turbo => None,

@@ -2,67 +2,76 @@
 
 use serde_json::{Value, json};
 
-use super::{CUT_OFF, Call, Completion, Message, Prompt, REFUSED, Tool, ToolResult};
+use super::conversation::{BRIDGE, Part, Tokens};
+use super::{Call, Completion, Dialect, Flaw, Prompt, Tool, ToolResult};
 use crate::campaign::AgentSettings;
-use crate::study::Usage;
 
-pub fn request(settings: &AgentSettings, prompt: &Prompt) -> (String, Value) {
-    let result = |result: &ToolResult| json!({"type": "tool_result", "tool_use_id": result.id, "content": result.content, "is_error": result.is_error});
-    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
-    for message in prompt.messages {
-        let (role, blocks) = match message {
-            Message::User(text) => ("user", vec![json!({"type": "text", "text": text})]),
-            Message::Results(results) => ("user", results.iter().map(result).collect()),
-            Message::Assistant { raw, .. } => {
-                ("assistant", raw.as_array().cloned().unwrap_or_default())
-            }
-        };
-        // Roles alternate, so results and the text after them share a message.
-        match turns.last_mut().filter(|turn| turn.0 == role) {
-            Some(turn) => turn.1.extend(blocks),
-            None => turns.push((role, blocks)),
-        }
-    }
+pub fn request(settings: &AgentSettings, dialect: Dialect, prompt: &Prompt) -> Value {
     let cached = json!({"type": "ephemeral"});
     let mut body = json!({
         "model": settings.model,
-        "max_tokens": settings.max_output_tokens.unwrap_or(16_000),
+        "max_tokens": settings.max_output_tokens(),
         // One mark keeps the tools and the system prompt across compactions, and one follows the conversation.
         "system": [{"type": "text", "text": prompt.system, "cache_control": cached}],
         "cache_control": cached,
-        "messages": turns.into_iter().map(|(role, content)| json!({"role": role, "content": content})).collect::<Value>(),
+        "messages": messages(settings, prompt),
     });
     if !prompt.tools.is_empty() {
-        body["tools"] = prompt
-            .tools
-            .iter()
-            .map(
-                |Tool {
-                     name,
-                     description,
-                     schema,
-                 }| json!({"name": name, "description": description, "input_schema": schema}),
-            )
-            .collect();
+        body["tools"] = prompt.tools.iter().map(tool).collect();
     }
     if let Some(effort) = &settings.effort {
-        (body["thinking"], body["output_config"]) =
-            (json!({"type": "adaptive"}), json!({"effort": effort}));
+        body["output_config"] = json!({"effort": effort});
+        if dialect.thinks_adaptively {
+            body["thinking"] = json!({"type": "adaptive"});
+        }
     }
-    let base = settings
-        .base_url
-        .as_deref()
-        .unwrap_or("https://api.anthropic.com");
-    (
-        format!(
-            "{}/v1/messages",
-            base.trim_end_matches('/').trim_end_matches("/v1")
-        ),
-        body,
-    )
+    body
 }
 
-pub fn completion(reply: Value) -> Option<Completion> {
+fn tool(tool: &Tool) -> Value {
+    json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema})
+}
+
+fn messages(settings: &AgentSettings, prompt: &Prompt) -> Value {
+    let blocks = |raw: &Value| raw.as_array().cloned().unwrap_or_default();
+    let text = |text: &str| vec![json!({"type": "text", "text": text})];
+    // Only Anthropic's own models sign their thinking. Any other may be behind a chat template.
+    let is_signed = |block: &Value| {
+        block["signature"]
+            .as_str()
+            .is_some_and(|signature| !signature.is_empty())
+    };
+    let needs_bridge =
+        |raw: &Value| settings.base_url.is_some() && !blocks(raw).iter().any(is_signed);
+
+    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+    for part in prompt.parts(needs_bridge) {
+        let (role, content) = match part {
+            Part::User(words) => ("user", text(&words)),
+            Part::Results(results) => ("user", results.iter().map(result).collect()),
+            Part::Assistant(raw) => ("assistant", blocks(raw)),
+            Part::Bridge => ("assistant", text(BRIDGE)),
+        };
+        // Roles alternate, so results and the text after them share a message.
+        match turns.last_mut().filter(|turn| turn.0 == role) {
+            Some(turn) => turn.1.extend(content),
+            None => turns.push((role, content)),
+        }
+    }
+    let message = |(role, content)| json!({"role": role, "content": content});
+    turns.into_iter().map(message).collect()
+}
+
+fn result(result: &ToolResult) -> Value {
+    json!({
+        "type": "tool_result",
+        "tool_use_id": result.id,
+        "content": result.content,
+        "is_error": result.is_error,
+    })
+}
+
+pub fn completion(reply: &Value) -> Option<Completion> {
     let blocks = reply["content"].as_array()?;
     let of_type = |kind: &'static str| blocks.iter().filter(move |block| block["type"] == kind);
     let call = |block: &Value| {
@@ -72,29 +81,37 @@ pub fn completion(reply: Value) -> Option<Completion> {
             arguments: block["input"].to_string(),
         })
     };
-    let count = |name: &str| reply["usage"][name].as_u64().unwrap_or(0);
-    let cached_tokens = count("cache_read_input_tokens");
-    // This API's own `input_tokens` leaves out what the cache read or wrote.
-    let input_tokens = count("input_tokens")
-        .saturating_add(count("cache_creation_input_tokens"))
-        .saturating_add(cached_tokens);
+    let texts: Vec<&str> = of_type("text")
+        .filter_map(|block| block["text"].as_str())
+        .collect();
+    let details = &reply["stop_details"];
     Some(Completion {
         raw: reply["content"].clone(),
-        text: of_type("text")
-            .filter_map(|block| block["text"].as_str())
-            .collect::<Vec<_>>()
-            .join("\n"),
+        text: texts.join("\n"),
         calls: of_type("tool_use").map(call).collect::<Option<_>>()?,
         flaw: match reply["stop_reason"].as_str() {
-            Some("max_tokens" | "model_context_window_exceeded") => Some(CUT_OFF),
-            Some("refusal") => Some(REFUSED),
+            Some("max_tokens" | "model_context_window_exceeded") => Some(Flaw::CutOff),
+            Some("refusal") => Some(Flaw::refusal([
+                &details["category"],
+                &details["explanation"],
+            ])),
             _ => None,
         },
-        usage: Usage {
-            input_tokens,
-            cached_tokens,
-            output_tokens: count("output_tokens"),
-            ..Usage::default()
-        },
+        tokens: tokens(&reply["usage"]),
     })
+}
+
+fn tokens(usage: &Value) -> Tokens {
+    let count = |name: &str| usage[name].as_u64().unwrap_or(0);
+    let cache_reads = count("cache_read_input_tokens");
+    let cache_writes = count("cache_creation_input_tokens");
+    Tokens {
+        // This API's own `input_tokens` leaves out what the cache read or wrote.
+        input: count("input_tokens")
+            .saturating_add(cache_reads)
+            .saturating_add(cache_writes),
+        cache_reads,
+        cache_writes,
+        output: count("output_tokens"),
+    }
 }

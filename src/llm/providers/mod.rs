@@ -1,91 +1,37 @@
-//! Talks to a model over HTTP, in either of two wire formats. Knows nothing of studies.
+//! Talks to a model over HTTP, in any of three wire formats. Knows nothing of studies.
 
 mod anthropic;
-mod openai;
+mod chat;
+mod conversation;
+mod dialect;
+mod endpoint;
+mod ollama;
 mod redact;
+mod responses;
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use reqwest::blocking::Client;
-use serde::{Deserialize, Serialize};
+use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::clipped;
-use crate::campaign::{AgentSettings, ProviderKind};
+use crate::campaign::{AgentSettings, LEAST_CONTEXT};
 use crate::platform;
-use crate::study::Usage;
+use crate::study::{Role, Usage};
+pub use conversation::{Call, Completion, Flaw, Message, Prompt, Tool, ToolResult, tokens_in};
+use dialect::Dialect;
+use endpoint::{Endpoint, Wire};
 
 const TRIES: u32 = 4;
 const MAX_REPLY_BYTES: u64 = 8 << 20;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Message {
-    User(String),
-    /// `raw` goes back to the provider as it came, with any thinking in it.
-    Assistant {
-        raw: Value,
-        calls: Vec<Call>,
-    },
-    /// One for each call of the message before.
-    Results(Vec<ToolResult>),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    pub id: String,
-    pub name: String,
-    /// Meant to be JSON.
-    pub arguments: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ToolResult {
-    pub id: String,
-    pub content: String,
-    pub is_error: bool,
-}
-
-#[derive(Serialize)]
-pub struct Tool {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub schema: Value,
-}
-
-pub struct Prompt<'a> {
-    pub system: &'a str,
-    pub tools: &'a [Tool],
-    pub messages: &'a [Message],
-}
-
-pub struct Completion {
-    pub raw: Value,
-    pub text: String,
-    pub calls: Vec<Call>,
-    /// Why the reply cannot be used.
-    pub flaw: Option<&'static str>,
-    pub usage: Usage,
-}
-
-const CUT_OFF: &str =
-    "Your reply was cut off at the length limit, and none of it was used. Be briefer.";
-const REFUSED: &str =
-    "Your reply was a refusal. This is routine optimization within limits that a person set.";
-
-impl Completion {
-    pub fn message(&self) -> Message {
-        Message::Assistant {
-            raw: self.raw.clone(),
-            calls: self.calls.clone(),
-        }
-    }
-}
+/// Writing a token to a provider's cache costs this much more than other input.
+const CACHE_WRITE_SURCHARGE: f64 = 0.25;
 
 pub enum Fault {
     Down(String),
-    /// The key or the model is wrong.
+    /// The key, the model or the server's set-up is wrong.
     Refused(String),
     /// The request is, perhaps by being too long.
     Rejected(String),
@@ -106,8 +52,12 @@ enum Retry {
 
 pub struct Provider {
     settings: AgentSettings,
+    endpoint: Endpoint,
     key: Option<String>,
     client: Client,
+    dialect: Cell<Dialect>,
+    /// The context of a server that would cut a longer request short in silence.
+    silent_limit: Cell<Option<usize>>,
 }
 
 impl Provider {
@@ -124,12 +74,52 @@ impl Provider {
         Ok(Self {
             key: settings.key_variable().map(read).transpose()?,
             settings: settings.clone(),
+            endpoint: Endpoint::new(settings)?,
             client: platform::http::client()?,
+            dialect: Dialect::new(settings.base_url.is_none()).into(),
+            silent_limit: Cell::default(),
         })
     }
 
-    /// Checks the key, the model, and that it can call a tool.
+    /// Whether a conversation is void once its tools change.
+    pub fn signs_its_tools(&self) -> bool {
+        self.endpoint.wire == Wire::Messages
+    }
+
+    /// What a conversation has to have in common with its continuation.
+    pub fn identity(&self) -> Value {
+        json!([
+            self.endpoint.url.as_str(),
+            self.settings.model,
+            self.settings.effort
+        ])
+    }
+
+    /// How many tokens a request may have. A server can be restarted at any time, so each turn asks.
+    pub fn room(&self, deadline: Instant) -> Result<usize, Fault> {
+        let wanted = self.settings.context_tokens();
+        self.silent_limit.set(self.ollamas_context(deadline));
+        let Some(context) = self.silent_limit.get() else {
+            return Ok(wanted);
+        };
+        let reply = usize::try_from(self.settings.max_output_tokens()).unwrap_or(usize::MAX);
+        let room = context.saturating_sub(reply);
+        if room < LEAST_CONTEXT {
+            return Err(Fault::Refused(format!(
+                "Ollama runs `{}` with a context of {context} tokens, and would drop the problem and its bounds without a word. \
+                 The agent needs at least {}: restart Ollama with OLLAMA_CONTEXT_LENGTH={}, or give the model that `num_ctx`",
+                self.settings.model,
+                LEAST_CONTEXT.saturating_add(reply),
+                wanted.saturating_add(reply)
+            )));
+        }
+        Ok(room.min(wanted))
+    }
+
+    /// Checks the key, the model, its context, and that it can call a tool.
     pub fn check(&self) -> Result<()> {
+        let deadline = Instant::now() + self.settings.deadline();
+        self.room(deadline)?;
         let tools = [Tool {
             name: "status",
             description: "Reports the status",
@@ -140,85 +130,105 @@ impl Provider {
             tools: &tools,
             messages: &[Message::User("Call the status tool.".into())],
         };
-        let completion = self.complete(&prompt, Instant::now() + self.settings.deadline())?;
+        let (completion, _) = self.complete(&prompt, deadline)?;
         ensure!(
-            !completion.calls.is_empty() || self.settings.role == crate::study::Role::Direct,
+            !completion.calls.is_empty() || self.settings.role == Role::Direct,
             "the model answers but calls no tool; use one that can, turn on its server's tool calling, or set role = \"direct\""
         );
         Ok(())
     }
 
-    /// Retries what may pass, while the deadline allows.
-    pub fn complete(&self, prompt: &Prompt, deadline: Instant) -> Result<Completion, Fault> {
+    pub fn complete(
+        &self,
+        prompt: &Prompt,
+        deadline: Instant,
+    ) -> Result<(Completion, Usage), Fault> {
         let began = Instant::now();
-        let is_anthropic = self.settings.provider == ProviderKind::Anthropic;
-        let request = if is_anthropic {
-            anthropic::request
-        } else {
-            openai::request
-        };
-        let (url, body) = request(&self.settings, prompt);
-        let mut tries = 1;
-        let reply = loop {
-            match self.post(&url, &body, deadline) {
-                Ok(reply) => break reply,
-                Err((fault, retry)) => {
-                    let pause = match retry {
-                        Retry::Never => None,
-                        Retry::Soon => Some(Duration::from_millis(250) * 2_u32.pow(tries)),
-                        Retry::After(pause) => Some(pause),
-                    };
-                    std::thread::sleep(
-                        pause
-                            .filter(|&pause| {
-                                tries < TRIES
-                                    && pause < deadline.saturating_duration_since(Instant::now())
-                            })
-                            .ok_or(fault)?,
-                    );
-                    tries += 1;
-                }
-            }
-        };
-        let parsed = serde_json::from_str(&reply).ok().and_then(if is_anthropic {
-            anthropic::completion
-        } else {
-            openai::completion
-        });
-        let mut completion = parsed.ok_or_else(|| {
-            Fault::Down(format!(
-                "the provider's reply is not a completion: {}",
-                clipped(&reply, 200)
-            ))
-        })?;
-        let usage = &mut completion.usage;
-        if usage.input_tokens == 0 {
-            // Some local servers count nothing, and the cap must still hold.
-            (usage.input_tokens, usage.output_tokens) =
-                (body.to_string().len() as u64 / 3, reply.len() as u64 / 3);
+        if let Some(limit) = self
+            .silent_limit
+            .get()
+            .filter(|&limit| prompt.tokens() > limit)
+        {
+            return Err(Fault::Rejected(format!(
+                "a request of about {} tokens does not fit Ollama's context of {limit}; raise OLLAMA_CONTEXT_LENGTH",
+                prompt.tokens()
+            )));
         }
-        let priced = |tokens: u64, price: Option<f64>| tokens as f64 * price.unwrap_or(0.0) / 1e6;
-        usage.cost = priced(usage.input_tokens, self.settings.input_price)
-            + priced(usage.output_tokens, self.settings.output_price);
-        usage.seconds = began.elapsed().as_millis() as f64 / 1e3;
-        Ok(completion)
+        let reply = self.exchange(prompt, deadline)?;
+        let parse = |reply: Value| match self.endpoint.wire {
+            Wire::Messages => anthropic::completion(&reply),
+            Wire::Chat => chat::completion(&reply),
+            Wire::Responses => responses::completion(&reply, self.settings.max_output_tokens()),
+        };
+        let mut completion = serde_json::from_str(&reply)
+            .ok()
+            .and_then(parse)
+            .ok_or_else(|| {
+                Fault::Down(format!(
+                    "the provider's reply is not a completion: {}",
+                    clipped(&reply, 400)
+                ))
+            })?;
+        if completion.tokens.input == 0 {
+            // Some local servers count nothing, and the cap must still hold.
+            completion.tokens.input = prompt.tokens() as u64;
+            completion.tokens.output = tokens_in(&reply) as u64;
+        }
+        let usage = self.usage(&completion, began.elapsed());
+        Ok((completion, usage))
     }
 
-    fn post(&self, url: &str, body: &Value, deadline: Instant) -> Result<String, (Fault, Retry)> {
-        let mut request = self
-            .client
-            .post(url)
-            .json(body)
-            .timeout(deadline.saturating_duration_since(Instant::now()));
-        request = match (self.settings.provider, &self.key) {
-            (ProviderKind::Anthropic, key) => key.iter().fold(
-                request.header("anthropic-version", "2023-06-01"),
-                |request, key| request.header("x-api-key", key),
-            ),
-            (ProviderKind::OpenAi, key) => key
-                .iter()
-                .fold(request, |request, key| request.bearer_auth(key)),
+    fn usage(&self, completion: &Completion, time: Duration) -> Usage {
+        let tokens = completion.tokens;
+        let priced = |tokens: f64, price: Option<f64>| tokens * price.unwrap_or(0.0) / 1e6;
+        let charged_input =
+            tokens.input as f64 + CACHE_WRITE_SURCHARGE * tokens.cache_writes as f64;
+        Usage {
+            input_tokens: tokens.input,
+            cached_tokens: tokens.cache_reads,
+            output_tokens: tokens.output,
+            cost: priced(charged_input, self.settings.input_price)
+                + priced(tokens.output as f64, self.settings.output_price),
+            seconds: time.as_millis() as f64 / 1e3,
+        }
+    }
+
+    /// Retries what may pass, while the deadline allows.
+    fn exchange(&self, prompt: &Prompt, deadline: Instant) -> Result<String, Fault> {
+        let request = match self.endpoint.wire {
+            Wire::Messages => anthropic::request,
+            Wire::Chat => chat::request,
+            Wire::Responses => responses::request,
         };
+        let mut tries = 1;
+        loop {
+            let body = request(&self.settings, self.dialect.get(), prompt);
+            let (fault, retry) = match self.post(&body, deadline) {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            if let Fault::Rejected(cause) = &fault
+                && let Some(dialect) = self.dialect.get().corrected(cause)
+            {
+                self.dialect.set(dialect);
+                continue;
+            }
+            let pause = match retry {
+                Retry::Never => return Err(fault),
+                Retry::Soon => Duration::from_millis(250) * 2_u32.pow(tries),
+                Retry::After(pause) => pause,
+            };
+            if tries >= TRIES || pause >= deadline.saturating_duration_since(Instant::now()) {
+                return Err(fault);
+            }
+            std::thread::sleep(pause);
+            tries += 1;
+        }
+    }
+
+    fn post(&self, body: &Value, deadline: Instant) -> Result<String, (Fault, Retry)> {
+        let request = self.client.post(self.endpoint.url.clone()).json(body);
+        let request = self.patient(request, deadline.saturating_duration_since(Instant::now()));
         let unreachable = |error: anyhow::Error| {
             (
                 Fault::Down(format!("the provider does not answer: {error:#}")),
@@ -231,43 +241,45 @@ impl Provider {
         let text = std::io::read_to_string(std::io::Read::take(response, MAX_REPLY_BYTES))
             .map_err(|error| unreachable(error.into()))?;
         let text = redact::redact(&text, self.key.as_deref().unwrap_or_default());
-        let cause = || {
-            format!(
-                "the provider answered {}: {}",
-                status.as_u16(),
-                clipped(text.trim(), 400)
-            )
-        };
-        match status.as_u16() {
-            200..=299 => Ok(text),
-            401 | 403 => Err((
-                Fault::Refused(format!(
-                    "{}; check the key in {}",
-                    cause(),
-                    self.settings
-                        .key_variable()
-                        .unwrap_or("`agent.api_key_env`")
-                )),
-                Retry::Never,
-            )),
-            300..=399 | 404 => Err((
-                Fault::Refused(format!(
-                    "{}; check `agent.model` and `agent.base_url`",
-                    cause()
-                )),
-                Retry::Never,
-            )),
-            429 if ["insufficient_quota", "spend"]
-                .iter()
-                .any(|sign| text.contains(sign)) =>
-            {
-                Err((Fault::Down(cause()), Retry::Never))
-            }
-            408 | 429 | 500.. => Err((
-                Fault::Down(cause()),
-                pause.map_or(Retry::Soon, Retry::After),
-            )),
-            _ => Err((Fault::Rejected(cause()), Retry::Never)),
+        if status.is_success() {
+            return Ok(text);
         }
+        Err(self.failure(status.as_u16(), &text, pause))
+    }
+
+    fn patient(&self, request: RequestBuilder, patience: Duration) -> RequestBuilder {
+        self.endpoint
+            .authorize(request, self.key.as_deref())
+            .timeout(patience)
+    }
+
+    fn failure(&self, status: u16, text: &str, pause: Option<Duration>) -> (Fault, Retry) {
+        let cause = format!(
+            "the provider answered {status}: {}",
+            clipped(text.trim(), 400)
+        );
+        let fault = match status {
+            401 | 403 => {
+                let variable = self
+                    .settings
+                    .key_variable()
+                    .unwrap_or("`agent.api_key_env`");
+                Fault::Refused(format!("{cause}; check the key in {variable}"))
+            }
+            300..=399 | 404 => {
+                Fault::Refused(format!("{cause}; check `agent.model` and `agent.base_url`"))
+            }
+            429 if text.contains("insufficient_quota") || text.contains("spend") => {
+                Fault::Down(cause)
+            }
+            408 | 429 | 500.. => {
+                return (Fault::Down(cause), pause.map_or(Retry::Soon, Retry::After));
+            }
+            _ if self.endpoint.wire == Wire::Chat && text.contains("/v1/responses") => {
+                Fault::Refused(format!("{cause}; set `agent.api` to \"responses\""))
+            }
+            _ => Fault::Rejected(cause),
+        };
+        (fault, Retry::Never)
     }
 }

@@ -27,7 +27,7 @@ function draw() {
   $("agent-panel").hidden = !status.agent && !journal.length;
   $("instruct").hidden = !status.agent;
   show("agent", status.agent, () => status.agent && agentSummary(status.agent));
-  show("journal", journal.at(-1)?.seq ?? 0, () => journal.map(journalEntry).reverse());
+  show("journal", journal.at(-1)?.seq ?? 0, () => journal.map((entry) => journalEntry(entry, status.instructions)).reverse());
   show("model", model ?? null, () => (model ? modelCharts(model, status.space) : empty("The model's view appears after a few results.")));
   drawTrials(view, trials);
 }

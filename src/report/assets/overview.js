@@ -24,7 +24,7 @@ function needs(status, trials) {
   };
   const approval = ({ trial_id: trial, config, reason }) =>
     need(`Trial ${trial} awaits approval:`, `${inline(config)} (${reason})`, button("Approve", () => attempt("approve", { trial })), button("Reject", () => attempt("reject", { trial })));
-  const instruction = ({ text }) => need("Nothing new starts until the agent answers:", text, button("Withdraw", () => attempt("instruct", { withdraw: true })));
+  const instruction = ({ id, text }) => need("Nothing new starts until the agent answers:", text, button("Withdraw", () => attempt("instruct", { withdraw: id })));
   return [
     trials.filter((trial) => trial.status === "in_doubt").map(doubt),
     status.slots.filter(({ state }) => state === "held" || state === "silent").map(slot),
@@ -67,10 +67,13 @@ function agentSummary({ role, trials, calls, input_tokens, output_tokens, cost, 
   return [h("p", { class: "faint" }, `Role: ${role}. It chose ${trials} trials in ${calls} calls, with ${spent}.`), report && h("p", { class: "prose" }, report)];
 }
 
-function journalEntry(entry) {
+function journalEntry(entry, instructions) {
+  const { text: said, changes = [] } = instructions[entry.instruction - 1] ?? {};
   const [who, text] = {
     instructed: ["You", entry.text],
-    answered: ["Answer", entry.answer],
+    answered: ["Answer", [entry.answer, h("p", {}, h("strong", {}, "What really changed: "), changes.join(". "))]],
+    withdrawn: ["You withdrew", said],
+    woken: ["Woken", entry.cause],
     opened: [`Chose trial ${entry.trial}`, entry.reason],
     consulted: ["Agent", [entry.text, entry.calls?.map((call) => h("code", {}, call))]],
     reopened: ["Engine", "The search stalled within the agent's bounds, so they were reopened."],

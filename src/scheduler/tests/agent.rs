@@ -1,10 +1,13 @@
 //! A scripted agent, which commits one experiment at a time while results go on arriving.
 
+use std::time::Duration;
+
 use rand::{RngExt, rngs::ChaCha8Rng};
 use serde_json::json;
 
 use super::{Input, Turn, TurnEnd};
 use crate::engine::random::generator;
+use crate::scheduler::Wait;
 use crate::study::{Draft, Source};
 
 pub struct Agent {
@@ -35,6 +38,10 @@ impl Agent {
             1 => TurnEnd::Down("503".into()),
             2 => TurnEnd::Failed("it wrote no call".into()),
             3 => TurnEnd::Passed,
+            4 if turn.may_wait => TurnEnd::Waiting(Wait {
+                trials: draft.live().map(|(trial, _)| trial.id).collect(),
+                longest: Duration::from_secs(self.rng.random_range(1..20)),
+            }),
             _ if has_room => {
                 let written = json!({"x": self.rng.random::<f64>()});
                 let config = draft.spec.space.canonical(written.as_object()?).unwrap();

@@ -48,7 +48,7 @@ fn fold(has_agent: bool, log: &[Event]) -> Study {
     spec.acqf = Some(Acqf::Sobol);
     spec.agent = has_agent.then_some(Charter {
         role: Role::Full,
-        opening: 0,
+        opening: None,
         may_stop: false,
         token_cap: u64::MAX,
         spend_cap: None,
