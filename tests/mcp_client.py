@@ -16,7 +16,11 @@ async def connect(*arguments):
         await session.initialize()
 
         async def call(verb, **flags):
-            envelope = json.loads((await session.call_tool(verb, flags)).content[0].text)
+            text = (await session.call_tool(verb, flags)).content[0].text
+            assert len(text) < 30_000
+            envelope = json.loads(text)
+            if following := envelope.get("page", {}).get("next"):
+                return envelope["result"] + await call("next-page", page=following)
             return envelope["result"] if envelope["ok"] else envelope["error"]
 
         yield call, {tool.name for tool in (await session.list_tools()).tools}
@@ -44,6 +48,12 @@ async def main():
         assert "an oracle runs trial 1" in await call("observe", trial=1, metrics={"yield_pct": 100})
     async with connect("campaign.labloop", "--operator") as (call, _):
         assert (await call("set-budget", budget=99))["budget"] == 99
+    subprocess.run(["labloop", "backup", "--state", "own.labloop", "--out", "long.labloop"], check=True)
+    async with connect("long.labloop", "--operator") as (call, _):
+        await call("import", csv="x,y\n" + "".join(f"{row / 1000},{row}\n" for row in range(300)))
+        assert [trial["trial_id"] for trial in await call("trials")] == list(range(1, 313))
+        assert json.loads(await call("export"))["rows"] == 312
+        assert "call that verb again" in await call("next-page", page="99:1")
 
 
 asyncio.run(main())

@@ -1,5 +1,7 @@
 //! The verbs as tools of a Model Context Protocol server on stdio. No request can name a path.
 
+mod pages;
+
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -14,7 +16,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
 use crate::service::Service;
-use crate::verbs::{Action, Actor, Reply, Verb, envelope};
+use crate::verbs::{Action, Actor, LEGEND, Reply, Verb};
+use pages::Pages;
 
 const INSTRUCTIONS: &str = "Bayesian optimization of one study. `create` it if `status` finds none. Then `suggest`, `submit` the \
 settings that you choose with a reason, and `observe` each real result; a campaign's own oracle runs what you submit and reports \
@@ -27,6 +30,7 @@ struct Server {
     actor: Actor,
     /// Opened on first use, since the client may yet create the study.
     service: Arc<Mutex<Option<Service>>>,
+    pages: Arc<Mutex<Pages>>,
 }
 
 pub fn serve(state: PathBuf, actor: Actor) -> Result<()> {
@@ -35,6 +39,7 @@ pub fn serve(state: PathBuf, actor: Actor) -> Result<()> {
             state,
             actor,
             service: Arc::default(),
+            pages: Arc::default(),
         }
         .serve(rmcp::transport::stdio())
         .await?
@@ -45,6 +50,44 @@ pub fn serve(state: PathBuf, actor: Actor) -> Result<()> {
 }
 
 impl Server {
+    fn answer(&self, tool: &str, flags: Value) -> Value {
+        let pages = || self.pages.lock().unwrap_or_else(PoisonError::into_inner);
+        if tool == pages::TOOL {
+            return pages().next(&flags);
+        }
+        let reply = self.call(tool, flags);
+        pages().first(tool, reply)
+    }
+
+    fn tools(&self) -> Vec<Tool> {
+        let tool = |name, description: String, schema: Value, is_read_only| {
+            let schema = schema.as_object().cloned().unwrap_or_default();
+            Tool::new(name, description, schema)
+                .annotate(ToolAnnotations::new().read_only(is_read_only))
+        };
+        let describe = |verb: &Verb| {
+            let description = match verb.name {
+                "diagnostics" => format!("{}. {LEGEND}", verb.summary),
+                _ => verb.summary.into(),
+            };
+            let writes = matches!(
+                verb.action,
+                Action::Write(_) | Action::Ask | Action::Submit | Action::Create
+            );
+            tool(verb.name, description, self.actor.schema(verb), !writes)
+        };
+        let next_page = tool(
+            pages::TOOL,
+            "The next page of a long reply".into(),
+            Pages::schema(),
+            true,
+        );
+        self.actor
+            .verbs()
+            .map(describe)
+            .chain([next_page])
+            .collect()
+    }
     fn call(&self, verb: &str, flags: Value) -> Result<Reply> {
         let mut service = self.service.lock().unwrap_or_else(PoisonError::into_inner);
         match &mut *service {
@@ -77,23 +120,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tool = |verb: &Verb| {
-            let schema = self
-                .actor
-                .schema(verb)
-                .as_object()
-                .cloned()
-                .unwrap_or_default();
-            let is_read_only = !matches!(
-                verb.action,
-                Action::Write(_) | Action::Ask | Action::Submit | Action::Create
-            );
-            Tool::new(verb.name, verb.summary, schema)
-                .annotate(ToolAnnotations::new().read_only(is_read_only))
-        };
-        Ok(ListToolsResult::with_all_items(
-            self.actor.verbs().map(tool).collect(),
-        ))
+        Ok(ListToolsResult::with_all_items(self.tools()))
     }
 
     async fn call_tool(
@@ -102,10 +129,7 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (server, flags) = (self.clone(), request.arguments.unwrap_or_default().into());
-        let answer = tokio::task::spawn_blocking(move || {
-            envelope(&request.name, server.call(&request.name, flags))
-        })
-        .await;
+        let answer = tokio::task::spawn_blocking(move || server.answer(&request.name, flags)).await;
         let answer = answer.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         let content = vec![ContentBlock::text(answer.to_string())];
         Ok(if answer["ok"] == true {
