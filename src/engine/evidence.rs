@@ -11,10 +11,19 @@ pub struct Evidence {
     pub point: Point,
     pub measured: Metrics,
     /// What a stopped trial is taken to be worth. It trains a model, and is no measurement.
-    pub imputed: Metrics,
+    pub imputed: Option<Imputed>,
+    /// What the whole experiment has cost, in a study that counts that.
+    pub cost: Option<f64>,
     pub fate: Fate,
     /// Whether the search could propose these settings now. Only then do they compete.
     pub is_within_reach: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Imputed {
+    pub metric: String,
+    pub mean: f64,
+    pub sd: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,7 +45,8 @@ impl Evidence {
             config,
             point,
             measured: Metrics::new(),
-            imputed: Metrics::new(),
+            imputed: None,
+            cost: None,
             fate,
             is_within_reach: true,
         }
@@ -44,10 +54,18 @@ impl Evidence {
 
     /// The value that trains a metric's model.
     pub fn reading(&self, metric: &str) -> Option<f64> {
-        self.measured
-            .get(metric)
-            .or(self.imputed.get(metric))
-            .copied()
+        let measured = self.measured.get(metric).copied();
+        measured.or_else(|| Some(self.imputation(metric)?.mean))
+    }
+
+    /// How far that value may be off, beyond the noise of a measurement.
+    pub fn doubt(&self, metric: &str) -> f64 {
+        self.imputation(metric).map_or(0.0, |imputed| imputed.sd)
+    }
+
+    fn imputation(&self, metric: &str) -> Option<&Imputed> {
+        let imputed = self.imputed.as_ref()?;
+        (imputed.metric == metric && !self.measured.contains_key(metric)).then_some(imputed)
     }
 
     /// Whether the experiment worked, if that is known.

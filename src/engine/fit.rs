@@ -86,7 +86,7 @@ impl MetricFit {
         let run = |job: &Job| {
             let warp = series.warp(job.warp).expect("it applies");
             let (theta, cost) =
-                likelihood.fit(&warp.targets(&seen.losses), &job.start, job.evaluations);
+                likelihood.fit(&seen.targets(&warp), &job.start, job.evaluations);
             let evidence = warp.log_jacobian(&seen.losses) - cost - recipe.handicap(job.warp);
             Variant {
                 warp: job.warp,

@@ -70,6 +70,10 @@ impl std::ops::Deref for Objectives {
 }
 
 impl Objectives {
+    pub fn single(metric: &str, direction: Direction) -> Self {
+        Self([(metric.into(), direction)].into())
+    }
+
     /// The first, by which trials are ranked and stopped.
     pub fn leading(&self) -> (&String, Direction) {
         let (metric, direction) = self.first().expect("there is at least one");

@@ -49,11 +49,7 @@ impl MetricModel {
             allowed: series.modelled_limits(),
             kind: variant.warp,
             guidance: recipe.guidance.clone(),
-            gp: Gp::new(
-                shape.kernel(&theta),
-                seen.inputs,
-                warp.targets(&seen.losses),
-            )?,
+            gp: Gp::new(shape.kernel(&theta), seen.inputs.clone(), seen.targets(&warp))?,
             warp,
         })
     }

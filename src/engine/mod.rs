@@ -3,6 +3,7 @@
 //! Pure: it knows nothing of trials, clocks or storage, and all randomness comes from the task.
 
 mod acquisition;
+mod cost;
 mod cues;
 mod evidence;
 mod failures;
@@ -34,7 +35,8 @@ mod testing;
 mod tuning;
 mod warp;
 
-pub use evidence::{Evidence, Fate};
+pub use cost::Spending;
+pub use evidence::{Evidence, Fate, Imputed};
 pub use goal::{Constraint, Constraints, Direction, Metrics, Objectives};
 pub use knowledge::{Related, contradicted};
 pub use probes::{Diagnostics, Prediction};

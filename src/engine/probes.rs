@@ -17,6 +17,9 @@ use crate::space::{Parameter, Point, Region};
 
 /// Sums of squares of numbers up to here are finite.
 const LARGEST: f64 = 1e150;
+/// Far from the results, a warp can turn a guess into an impossible value. So an effect is reckoned no further
+/// than the worst result, and this share of the results' range beyond the best.
+const REACH: f64 = 0.1;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Prediction {
@@ -241,6 +244,7 @@ impl MetricModel {
         let region = Region::whole(&task.space);
         let axes = 0..task.space.dimensions();
         let unit = self.warp.unit();
+        let (best, worst) = span(self.gp.targets());
         let sweep = |axis: usize| {
             let count = match task.space.parameter(axis) {
                 Parameter::Choice(choice) => choice.levels().len().min(32),
@@ -259,7 +263,10 @@ impl MetricModel {
                     region.snap(&point)
                 };
                 let means = self.gp.means(&(0..count).map(place).collect::<Vec<_>>());
-                let loss = |mean| (self.warp.inverse(mean) / unit).clamp(-LARGEST, LARGEST);
+                let loss = |mean: f64| {
+                    let credible = mean.clamp(best - REACH * (worst - best), worst);
+                    (self.warp.inverse(credible) / unit).clamp(-LARGEST, LARGEST)
+                };
                 let losses: Vec<f64> = means.into_iter().map(loss).collect();
                 let centre = losses.iter().sum::<f64>() / count as f64;
                 variance += losses

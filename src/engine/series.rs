@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use super::gp::{Geometry, Inputs};
+use super::gp::{Geometry, Inputs, Targets};
 use super::warp::{Allowed, Warp, WarpKind};
 use super::{Evidence, Task, outliers, subset};
 use crate::space::Point;
+
+/// In deviations of all results. A value that is this doubtful teaches next to nothing already.
+const MOST_DOUBT: f64 = 10.0;
 
 /// The most results that a model sees, since its cost is cubic.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +44,19 @@ pub struct Subset<'a> {
     pub rows: Vec<&'a Evidence>,
     pub inputs: Arc<Inputs>,
     pub losses: Vec<f64>,
+    doubts: Vec<f64>,
+}
+
+impl Subset<'_> {
+    pub fn targets(&self, warp: &Warp) -> Targets {
+        let mut targets = warp.targets(&self.losses);
+        for (row, &doubt) in self.doubts.iter().enumerate().filter(|(_, doubt)| **doubt > 0.0) {
+            // Towards the worse side, since a log has no room on the other.
+            let shift = warp.forward(self.losses[row] + doubt) - targets.values[row];
+            targets.known_noise[row] = shift.min(MOST_DOUBT).powi(2);
+        }
+        targets
+    }
 }
 
 impl<'a> Series<'a> {
@@ -91,6 +107,7 @@ impl<'a> Series<'a> {
             rows: chosen.iter().map(|&index| self.rows[index]).collect(),
             inputs: Inputs::new(geometry, chosen.iter().map(|&index| points[index])),
             losses: chosen.iter().map(|&index| self.losses[index]).collect(),
+            doubts: chosen.iter().map(|&index| self.rows[index].doubt(self.metric)).collect(),
         }
     }
 

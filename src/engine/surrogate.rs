@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Task;
+use super::{Task, cost};
 use super::failures::{FailureFit, FailureModel, Outcomes};
 use super::fit::MetricFit;
 use super::knowledge::Precedent;
@@ -24,6 +24,8 @@ pub struct Fits {
     /// Those of each related campaign, by its name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     related: BTreeMap<String, Fits>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cost: Option<Box<Fits>>,
 }
 
 /// Where fitted hyperparameters come from: [`Fits::new`], or a cache in front of it.
@@ -58,7 +60,12 @@ impl Fits {
             metrics,
             failures: failures?,
             related: precedents.into_iter().map(named).collect(),
+            cost: cost::task(task, &task.fits).map(|task| Self::new(&task).map(Box::new)).transpose()?,
         })
+    }
+
+    pub(super) fn of_cost(&self) -> Option<&Self> {
+        self.cost.as_deref()
     }
 
     pub(super) fn of_related(&self, name: &str) -> Option<&Self> {
@@ -78,6 +85,7 @@ pub struct Surrogate {
     /// The objectives, then the constrained metrics that have results.
     pub models: Vec<MetricModel>,
     pub failures: Option<FailureModel>,
+    pub cost: Option<Box<Surrogate>>,
 }
 
 impl Surrogate {
@@ -104,7 +112,9 @@ impl Surrogate {
         let failures = Outcomes::new(task)
             .zip(fits.failures.as_ref())
             .map(|(outcomes, fit)| outcomes.condition(fit));
+        let cost = cost::task(task, &fits).map(|task| Self::new(&task, &Fits::new).map(Box::new));
         Ok(Self {
+            cost: cost.transpose()?,
             models,
             failures: failures.transpose()?,
             fits,

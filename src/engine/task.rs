@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::series::Limits;
-use super::{Constraints, Evidence, Fate, Fits, Objectives, Related, Settings, pareto};
+use super::{Constraints, Evidence, Fate, Fits, Objectives, Related, Settings, Spending, pareto};
 use crate::space::{Feasible, Partial, PlacedBelief, Point, Region, Space};
 
 /// How many of the best results get a stand-in.
@@ -25,6 +25,8 @@ pub struct Task {
     /// The budget, and how much of it is used.
     pub budget: Option<u64>,
     pub spent: u64,
+    /// In a study that is to buy the most for a cost.
+    pub spending: Option<Spending>,
     /// Oldest first.
     pub evidence: Vec<Evidence>,
     /// While no result competes: the points within reach that are nearest to the best ones beyond
@@ -52,6 +54,7 @@ impl Task {
             ordinal: 0,
             budget: None,
             spent: 0,
+            spending: None,
             evidence: Vec::new(),
             stand_ins: Vec::new(),
             fits: Fits::default(),
@@ -109,13 +112,10 @@ impl Task {
             .filter_map(move |row| row.measured.get(metric).copied())
     }
 
-    /// The most measurements that any objective has.
+    /// The most values that any objective has to learn from.
     pub fn results(&self) -> usize {
-        self.objectives
-            .keys()
-            .map(|metric| self.measurements(metric).count())
-            .max()
-            .unwrap_or(0)
+        let count = |metric: &String| self.evidence.iter().filter_map(|row| row.reading(metric)).count();
+        self.objectives.keys().map(count).max().unwrap_or(0)
     }
 
     /// A row's measured losses, if it has them all and meets the constraints.
@@ -192,12 +192,13 @@ impl Task {
             .filter(|row| row.has_worked().is_some() || !row.measured.is_empty())
         {
             taught += 1;
-            row.has_worked().hash(&mut hasher);
+            (row.has_worked(), row.cost.map(f64::to_bits)).hash(&mut hasher);
             row.point
                 .iter()
                 .for_each(|unit| hasher.write_u64(unit.to_bits()));
             for (metric, _) in &modelled {
                 row.reading(metric).map(f64::to_bits).hash(&mut hasher);
+                hasher.write_u64(row.doubt(metric).to_bits());
             }
         }
         // Of many results, a fit sees those around the best.

@@ -59,6 +59,10 @@ pub struct Tuning {
     pub late_boldness: f64,
     pub closing_boldness: f64,
 
+    /// The power of its cost that a score is divided by, at the start and at the end of the budget.
+    pub early_thrift: f64,
+    pub late_thrift: f64,
+
     /// What an end of a range costs, in nats, before the results say anything.
     pub edge_cost: f64,
     /// What is added for each standard error by which results have been worse further out.
@@ -153,6 +157,8 @@ impl Default for Tuning {
             early_boldness: 0.45,
             late_boldness: 0.02,
             closing_boldness: -0.5,
+            early_thrift: 1.0,
+            late_thrift: 0.3,
             edge_cost: 0.3,
             edge_by_decline: 0.27,
             edge_by_crowding: 1.23,

@@ -43,7 +43,7 @@ struct Facts<'a> {
     budget_left: Option<u64>,
     results: Option<Table>,
     pending: Vec<TrialId>,
-    usual_seconds: Option<Value>,
+    seconds_per_experiment: Option<Value>,
     rejected_by_a_person: Option<Table>,
     corrected_by_a_person: Option<Table>,
     best_trial: Option<TrialId>,
@@ -93,7 +93,7 @@ pub fn briefing(
             budget_left: spec.budget.map(|_| study.budget_left()),
             results: news(study, seen, rows),
             pending: ids(study.trials.iter().filter(|trial| trial.is_open()), rows),
-            usual_seconds: usual_seconds(study),
+            seconds_per_experiment: seconds_per_experiment(study),
             rejected_by_a_person: latest(study, |trial| trial.rejected),
             corrected_by_a_person: latest(study, |trial| {
                 !trial.amendments.is_empty() || trial.status == Status::Retracted
@@ -202,11 +202,13 @@ fn latest(study: &Study, fits: impl Fn(&Trial) -> bool) -> Option<Table> {
 }
 
 /// The median time of an experiment, by which to judge a wait.
-fn usual_seconds(study: &Study) -> Option<Value> {
+fn seconds_per_experiment(study: &Study) -> Option<Value> {
     let outcomes = study
         .attempts()
         .filter_map(|(_, attempt)| attempt.outcome.as_ref());
     let mut seconds: Vec<f64> = outcomes.map(|outcome| outcome.seconds).collect();
+    // An experiment that a person runs has no measured time.
+    seconds.retain(|&seconds| seconds > 0.0);
     seconds.sort_by(f64::total_cmp);
     Some(rounded(json!(seconds.get(seconds.len() / 2)?), ROUGH))
 }

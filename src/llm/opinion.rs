@@ -1,5 +1,7 @@
 //! What the engine makes of the results so far, and what it would run next, cut down for a briefing.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -8,7 +10,7 @@ use serde_json::{Value, json};
 use super::table::{digits, rounded};
 use crate::engine::{Aim, Diagnostics, Fitter, Metrics, Proposal, START, Surrogate};
 use crate::space::{Config, Partial};
-use crate::study::{Study, TrialId};
+use crate::study::{Status, Study, TrialId};
 use crate::verbs::{self, MAX_BATCH, Recommendation};
 
 /// The significant digits of whatever is only an estimate.
@@ -26,6 +28,7 @@ pub struct Opinion {
 #[derive(Serialize)]
 struct Recommended {
     trial: TrialId,
+    config: Config,
     mean: Value,
     sd: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,10 +43,12 @@ impl Opinion {
             return Ok(Self::default());
         }
         let surrogate = Surrogate::new(&task, fitter)?;
+        let mut seen = HashSet::new();
+        let has_replicates = study.with_status(Status::Observed).any(|trial| !seen.insert(&trial.config));
         let fits = surrogate.models.iter().map(|model| {
             (
                 model.metric.clone(),
-                fit(model.diagnostics(&task, &surrogate)),
+                fit(model.diagnostics(&task, &surrogate), has_replicates),
             )
         });
         let recommendation = Recommendation::new(study, &task, &surrogate)
@@ -52,6 +57,7 @@ impl Opinion {
             fit: fits.collect(),
             recommendation: recommendation.map(|recommendation| Recommended {
                 trial: recommendation.trial_id,
+                config: recommendation.config,
                 mean: means(study, &recommendation.prediction.mean),
                 sd: rounded(json!(recommendation.sd), ROUGH),
                 prob_feasible: recommendation
@@ -63,7 +69,7 @@ impl Opinion {
     }
 }
 
-fn fit(mut diagnostics: Diagnostics) -> Value {
+fn fit(mut diagnostics: Diagnostics, has_replicates: bool) -> Value {
     diagnostics.importance.sort_by(|_, a, _, b| b.total_cmp(a));
     diagnostics.importance.truncate(MOST_IMPORTANT);
     let Diagnostics {
@@ -75,6 +81,7 @@ fn fit(mut diagnostics: Diagnostics) -> Value {
     let mut fit = json!({
         "cv_r2": diagnostics.cv_r2,
         "noise_sd": diagnostics.noise_sd,
+        "noise_from": if has_replicates { "replicates" } else { "the fit alone, so often too low" },
         "importance": importance,
         "sensitivity": sensitivity,
     });
@@ -150,8 +157,8 @@ fn why(proposal: &Proposal) -> &'static str {
         ("related", _) => "related campaigns did well here",
         ("local", _) => "a step from the best trial",
         (_, None) => "spreads the points; no model chose it",
-        (_, Some(Aim::Improve)) => "expected to beat the best trial",
-        (_, Some(Aim::Contend)) => "about as good as the best trial, and may beat it",
+        (_, Some(Aim::Improve)) => "expected to beat the model's estimate of the best trial",
+        (_, Some(Aim::Contend)) => "within one deviation of the best trial, and may beat it",
         (_, Some(Aim::Explore)) => "explores: expected to be worse, but uncertain",
         (_, Some(Aim::Feasibility)) => "looks for settings that meet the constraints",
         (_, Some(Aim::Front)) => "may extend the trade-off between the objectives",

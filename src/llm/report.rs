@@ -11,10 +11,10 @@ use crate::study::{Status, Study, Trial};
 use crate::verbs::Recommendation;
 
 pub const REQUEST: &str = " Call `report` with a few paragraphs for the person: what you recommend and how sure that is, what \
-mattered, which of your beliefs held, and what to try next. Write no number yourself, except a trial's id after the word `trial`. \
+mattered, which of your beliefs held, and what to try next. Write no number yourself, except ids after the word `trial` or `trials`. \
 The host fills in these placeholders: {spent}, {budget}, {observed}, {failed}; {best.NAME} for the best reading and {trial.ID.NAME}, \
-where NAME is a parameter, a metric or `id`; {recommended.NAME} for the recommendation, whose metrics are the model's estimates and so \
-free of luck; {recommended_sd.METRIC} for their uncertainty, {recommended.prob_feasible} and {noise_sd.METRIC}; \
+where NAME is a parameter, a metric or `id`; {recommended.NAME} for the recommendation, whose metrics are the model's estimates, which \
+allow for luck; {recommended_sd.METRIC} for their uncertainty, {recommended.prob_feasible} and {noise_sd.METRIC}; \
 {lower.PARAMETER} and {upper.PARAMETER} for the ends of a range.";
 
 const MAX_BYTES: usize = 10_000;
@@ -37,24 +37,21 @@ pub fn fill(study: &Study, fitter: Fitter, template: &str) -> Result<String> {
     Ok(text)
 }
 
-/// Digits may only continue a name, as in K2CO3 or Pd(PPh3)4, or be the id of a trial.
+/// Digits may only continue a name, as in K2CO3 or Pd(PPh3)4, or be ids, as in "trials 3 and 7".
 fn prose<'a>(study: &Study, text: &'a str) -> Result<&'a str> {
     let words = text.split(|c: char| !c.is_alphanumeric() && !"_)".contains(c));
     let mut previous = "";
+    let mut is_listing_trials = false;
     for word in words.filter(|word| !word.is_empty()) {
-        let is_number = word
-            .chars()
-            .find(|c| c.is_alphanumeric())
-            .is_some_and(char::is_numeric);
-        let is_an_id = previous.eq_ignore_ascii_case("trial")
-            && word
-                .trim_end_matches(')')
-                .parse()
-                .is_ok_and(|id| study.trial(id).is_ok());
+        let is_number = word.chars().find(|c| c.is_alphanumeric()).is_some_and(char::is_numeric);
+        let may_be_an_id = is_listing_trials || previous.eq_ignore_ascii_case("trial");
+        let is_an_id = may_be_an_id && word.trim_end_matches(')').parse().is_ok_and(|id| study.trial(id).is_ok());
         ensure!(
             !is_number || is_an_id,
-            "you wrote the number {word} yourself; use a placeholder, or leave it out"
+            "you wrote the number {word} yourself, after `{previous}`; use a placeholder, or leave it out"
         );
+        is_listing_trials = word.eq_ignore_ascii_case("trials")
+            || (is_listing_trials && (is_an_id || ["and", "or", "to"].contains(&word)));
         previous = word;
     }
     Ok(text)

@@ -28,6 +28,9 @@ pub fn summary(study: &Study, tokens: usize) -> String {
         "# The campaign\n\nContext from the person who set it up: {context}\n\n{problem}\n"
     );
 
+    if spec.space.axes().any(|axis| spec.space.is_conditional(axis)) {
+        text += "\nA parameter with `when` exists only at those levels of the choices that it names; leave it out elsewhere.\n";
+    }
     let related = study.modelled_related();
     if !related.is_empty() {
         let rows = Table::rows_within(study, tokens / related.len()).min(RELATED_ROWS);

@@ -93,7 +93,7 @@ fn description(agent: &Agent, verb: &Verb) -> &'static str {
     match verb.name {
         "submit" => "Commit one experiment. It starts on a free slot, or else waits for the next",
         "stop" if !agent.settings.may_stop => {
-            "Leave the rest of the budget to the engine, and never be woken again"
+            "Leave the rest of the budget to the engine. You have no further turn but the report"
         }
         "predict" => {
             "The model's mean and deviation of each metric, and the chance of meeting the constraints"

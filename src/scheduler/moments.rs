@@ -65,7 +65,6 @@ impl Moment<'_> {
             self.reopening(),
             self.requested(),
             self.failures(),
-            self.surprise(),
             self.last_batch(),
         ];
         let is_awake = causes.iter().any(Option::is_some);
@@ -74,7 +73,7 @@ impl Moment<'_> {
         }
         // An agent that has named its time is left alone until then, unless something has gone wrong.
         if is_awake || (self.news() >= REST && self.study.steering.turns.requested.is_none()) {
-            causes.extend([self.stall(), self.corner(), self.bounds_review()]);
+            causes.extend([self.surprise(), self.stall(), self.corner(), self.bounds_review()]);
         }
         causes
     }
@@ -115,7 +114,9 @@ impl Moment<'_> {
         } else {
             format!("Opening: you have chosen {made} experiments, and {left} are left to choose.")
         };
-        if left > 1 {
+        if self.charter.role == Role::Adaptive {
+            words += " You may commit more at once. While they run, the engine fills each slot that comes free, unless you `wait`.";
+        } else if left > 1 {
             words += " You may commit them all now, or as slots come free.";
         }
         Cause::new(Wake::Opening, words)
@@ -169,14 +170,9 @@ impl Moment<'_> {
     fn surprise(&self) -> Option<Cause> {
         let trial = self.newest().find(|trial| trial.is_surprising())?;
         let (metric, low, high) = trial.expected.as_ref()?;
-        let side = if trial.metrics[metric] > high.max(*low) {
-            "above"
-        } else {
-            "below"
-        };
         let words = format!(
-            "In trial {}, `{metric}` is far from what the model expected: over four deviations {side} it.",
-            trial.id
+            "In trial {}, `{metric}` is far from what the model expected, which was between {} and {}.",
+            trial.id, *low as f32, *high as f32
         );
         Some(Cause::new(Wake::Surprise, words))
     }
@@ -185,7 +181,7 @@ impl Moment<'_> {
         let left = self.study.budget_left();
         let is_last = left <= self.capacity.max(SMALLEST_LAST_BATCH) as u64;
         (is_last && self.news() > 0 && self.since(Wake::LastBatch).is_none()).then(|| {
-            let words = format!("This is the last batch: the budget has {left} left.");
+            let words = format!("This is the last batch: the budget has {left} left, and you may commit them all now.");
             Cause::new(Wake::LastBatch, words)
         })
     }
@@ -209,7 +205,10 @@ impl Moment<'_> {
             .since(Wake::Stall)
             .is_none_or(|since| since >= interval);
         (stalled >= self.study.patience() && is_due).then(|| {
-            let words = format!("The best result has not improved clearly in {stalled} results.");
+            let words = format!(
+                "The best has not improved in {stalled} results by as much as {}% of their range.",
+                100.0 * STALL_MARGIN
+            );
             Cause::new(Wake::Stall, words)
         })
     }
@@ -238,7 +237,7 @@ impl Moment<'_> {
         let is_corner = ends.len() >= ranges.len().clamp(1, 2) && 2 * ends.len() >= ranges.len();
         is_corner.then(|| {
             let words = format!(
-                "The best trial, {}, lies in a corner: {}.",
+                "The best trial, {}, lies in a corner: {}. Has each been tried further in? Only a person can widen the space.",
                 best.id,
                 listed(ends)
             );

@@ -143,9 +143,12 @@ fn check_within(parameter: &Parameter, within: &[Value]) -> Result<()> {
         _ => bail!("give two numbers, [lower, upper], or one; a direction is written as `better`"),
     };
     ensure!(lower <= upper, "{lower} exceeds {upper}; swap them");
+    // People and models round the ends of a range.
+    const ROUNDING: f64 = 0.01;
     for end in [lower, upper] {
+        let is_rounded = lower < upper && (-ROUNDING..=1.0 + ROUNDING).contains(&range.unit(end));
         ensure!(
-            (range.lower..=range.upper).contains(&end),
+            (range.lower..=range.upper).contains(&end) || is_rounded,
             "{end} is outside the space, which reaches from {} to {}",
             range.lower,
             range.upper

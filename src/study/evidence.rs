@@ -51,11 +51,8 @@ impl Study {
                     .space
                     .encode_reached(&trial.config, &trial.achieved),
                 measured: measured.cloned().unwrap_or_default(),
-                imputed: if fate == Fate::Stopped {
-                    imputer.worth(trial)
-                } else {
-                    Metrics::new()
-                },
+                imputed: imputer.worth(trial).pop().map(|(metric, mean)| crate::engine::Imputed { metric, mean, sd: 0.0 }),
+                cost: None,
                 fate,
                 // A search or a probe narrows this to its own region.
                 is_within_reach: true,

@@ -52,13 +52,15 @@ impl Turns {
 
     pub(super) fn begin(&mut self, wakes: Vec<Wake>, results: usize) {
         self.under_way = Some((wakes, results));
+        // Whatever has woken it, this is the next turn.
+        self.requested = None;
     }
 
     pub(super) fn end(&mut self, results: usize) {
         // Format 1 did not log the start of a turn.
         let (wakes, began) = self.under_way.take().unwrap_or((Vec::new(), results));
         self.last = Some(began);
-        self.requested.take_if(|requested| *requested <= began);
+        
         for wake in wakes {
             self.last_by_cause.insert(wake, began);
         }

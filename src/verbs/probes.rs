@@ -12,10 +12,10 @@ use crate::study::{Status, Study, Trial, TrialId, check_beta};
 /// How to read `diagnostics`, for a model that has no manual.
 pub const LEGEND: &str = "`cv_r2`: the share of the variation that the model predicts for held-out results; 1 is perfect, and under 0.3 its \
 predictions are guesses. `noise_sd`: of one measurement, in the metric's unit; `noise` is its square. `importance`: each parameter's share \
-of the variation, adding up to 1. `sensitivity`: in the metric's unit, the mean change from a range's lower end to its upper end, \
-positive where a higher setting is BETTER (for a metric that is only constrained: where it rises); for an unordered choice, the gap \
+of the variation; a briefing lists the largest. `sensitivity`: in the metric's unit, the mean change from a range's lower end to its upper end, \
+positive where a higher setting is BETTER (for a metric that is only constrained: where it rises), and small for a peak inside; for an unordered choice, the gap \
 between its best and worst level. `lengthscales`: in widths of the range; short means wiggly. `belief`: the chance that each part of it \
-is right; 0.5 is no evidence. `related`: each campaign's rank `correlation` with the results, from -1 to 1, and its `weight` in the model; \
+is right if the model is; 0.5 is no evidence, and a parameter that was never varied near the best may mislead it. `related`: each campaign's rank `correlation` with the results, from -1 to 1, and its `weight` in the model; \
 0 is ignored, and 1 explains all.";
 
 const MAX_CONFIGS: usize = 10_000;

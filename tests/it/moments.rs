@@ -43,7 +43,7 @@ fn each_moment_wakes_an_adaptive_agent_and_is_named() {
         ),
         (
             measuring("1 + (t == 1) - t * 1e-6"),
-            "not improved clearly in 8 results",
+            "not improved in 8 results",
         ),
         (
             "[ $T -gt 3 ] && [ $T -lt 8 ] && exit 1; result".into(),

@@ -14,6 +14,8 @@ use crate::space::{Point, Region};
 /// How many values of a parameter are compared: from all of them, and from those that a claim favours.
 const SWEPT: usize = 16;
 const FAVOURED: usize = 4;
+/// The model itself may be wrong, so no chance that it reports goes beyond this.
+const SUREST: f64 = 0.99;
 /// Two results correlate perfectly with anything.
 const FEWEST_COMPARED: usize = 3;
 
@@ -87,7 +89,8 @@ impl MetricModel {
             return supports;
         };
         for claim in Claim::all(task) {
-            let chance = Some(self.support(&claim, &sweep(task, surrogate, &claim, best)));
+            let chance = self.support(&claim, &sweep(task, surrogate, &claim, best));
+            let chance = Some(chance.clamp(1.0 - SUREST, SUREST));
             let entry = supports
                 .entry(task.space.name(claim.axis).clone())
                 .or_default();

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::auto;
 use crate::engine::acquisition::Acquisition;
+use crate::engine::cost::thrift;
 use crate::engine::knowledge::Pull;
 use crate::engine::random::Generator;
 use crate::engine::search::{Score, Search, Sum, Taken};
@@ -20,30 +21,43 @@ pub struct Plan<'a> {
 }
 
 /// What steers a search, and is no part of the value that it reports.
-pub struct Steering {
+pub struct Steering<'a> {
     pub boldness: f64,
-    pub factors: Vec<Box<dyn Score>>,
+    pub factors: Vec<Box<dyn Score + 'a>>,
 }
 
-impl Steering {
-    fn new(task: &Task, surrogate: &Surrogate, best: Option<&Point>) -> Self {
+impl<'a> Steering<'a> {
+    fn new(task: &Task, surrogate: &'a Surrogate, best: Option<&Point>) -> Result<Self> {
         let mut steering = Self {
             boldness: 1.0,
             factors: Vec::new(),
         };
-        // An acquisition that was asked for by name is maximized as it is.
-        if task.settings.acqf.is_some() {
-            return steering;
+        // An acquisition that was asked for by name takes no hints, and still has to pay.
+        if task.settings.acqf.is_none() {
+            if task.settings.strategy == Strategy::Auto {
+                steering = auto::steering(task, surrogate, best);
+            }
+            steering.heed_knowledge(task, surrogate, best)?;
         }
-        if task.settings.strategy == Strategy::Auto {
-            steering = auto::steering(task, surrogate, best);
+        if let Some(cost) = &surrogate.cost {
+            let tuning = &task.settings.tuning;
+            let progress = auto::progress(task);
+            let power = (1.0 - progress) * tuning.early_thrift + progress * tuning.late_thrift;
+            steering.factors.push(Box::new(thrift(cost, power)?));
         }
+        Ok(steering)
+    }
+
+    fn heed_knowledge(&mut self, task: &Task, surrogate: &'a Surrogate, best: Option<&Point>) -> Result<()> {
         if let Some(best) = best {
-            steering
-                .factors
-                .push(Box::new(Pull::new(task, surrogate, best)));
+            self.factors.push(Box::new(Pull::new(task, surrogate, best)));
         }
-        steering
+        for guide in &surrogate.models[0].guidance.related {
+            if let Some(precaution) = guide.precedent.precaution(task)? {
+                self.factors.push(Box::new(precaution));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -64,15 +78,9 @@ impl<'a> Plan<'a> {
         let task = &*self.rivals;
         let mut acquisition =
             Acquisition::new(task, surrogate, task.settings.acqf(&task.objectives))?;
-        let steering = Steering::new(task, surrogate, acquisition.anchors.first());
+        let steering = Steering::new(task, surrogate, acquisition.anchors.first())?;
         acquisition.set_boldness(steering.boldness);
-        let mut factors: Vec<Box<dyn Score + '_>> = steering.factors;
-        for guide in &surrogate.models[0].guidance.related {
-            if let Some(precaution) = guide.precedent.precaution(task)? {
-                factors.push(Box::new(precaution));
-            }
-        }
-        let score = Sum::new(&acquisition, &factors);
+        let score = Sum::new(&acquisition, &steering.factors);
         let found = Search::new(&self.region, taken).maximize(&score, &acquisition.anchors, rng);
         acquisition.set_boldness(1.0);
         Ok(found.map(|(point, _)| {
