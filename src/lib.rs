@@ -17,6 +17,7 @@
 //! That is the stable interface. The modules are described in ARCHITECTURE.md, and may change.
 
 mod decode;
+mod error;
 #[cfg(test)]
 mod fuzz;
 mod named;
@@ -43,6 +44,8 @@ pub mod verbs;
 pub mod web;
 
 use decode::decode;
-use named::named;
+pub use error::ErrorKind;
+use error::require;
+use named::{named, shaped};
 pub use service::Service;
 pub use verbs::Reply;

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    labloop::cli::main()
+    labloop::cli::main(std::env::args_os().collect()).into()
 }

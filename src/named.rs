@@ -1,4 +1,4 @@
-//! Declares an enum whose variants users name, with an error that lists the valid names.
+//! Declares an enum whose variants users name, with an error that lists the valid names, and the schema of a type.
 
 macro_rules! named {
     ($(#[$meta:meta])* $type:ident as $noun:literal { $($(#[$note:meta])* $variant:ident = $name:literal),+ $(,)? }) => {
@@ -15,6 +15,8 @@ macro_rules! named {
                 Self::NAMES[self as usize]
             }
         }
+
+        crate::shaped!($type, {"type": "string", "enum": Self::NAMES});
 
         impl From<$type> for &'static str {
             fn from(value: $type) -> Self {
@@ -39,4 +41,23 @@ macro_rules! named {
     };
 }
 
-pub(crate) use named;
+/// Gives the JSON Schema of a type that reads or writes itself by hand.
+macro_rules! shaped {
+    ($type:ty, $schema:tt) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+
+pub(crate) use {named, shaped};

@@ -13,7 +13,7 @@ use crate::study::{MAX_RELATED, Patch, Spec};
 use crate::{decode, tables};
 
 /// The settings that only verbs have.
-const OF_VERBS: [&str; 4] = ["bounds", "focus", "beta", "reference"];
+pub(super) const OF_VERBS: [&str; 4] = ["bounds", "focus", "beta", "reference"];
 
 /// The keys that are not simply settings of the study.
 #[derive(Deserialize)]
@@ -42,7 +42,10 @@ pub fn parse(text: &str, folder: &Path) -> Result<Campaign> {
         .partition(|(key, _)| Surroundings::KEYS.contains(&key.as_str()));
     let mut patch: Patch = decode(toml::Value::Table(settings))?;
     let surroundings: Surroundings = decode(toml::Value::Table(surroundings))?;
-    ensure!(patch.budget.is_some(), "missing field `budget`");
+    ensure!(
+        patch.budget.is_some() || patch.cost_budget.is_some(),
+        "missing field `budget`"
+    );
 
     patch.so_far = so_far;
     if let (Some(file), Some(space)) = (&surroundings.pool, &patch.space) {

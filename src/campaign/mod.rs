@@ -5,10 +5,12 @@ mod apply;
 mod duration;
 mod file;
 mod label;
+mod launch;
 mod merge;
 mod notify;
 mod oracle;
 mod related;
+mod writing;
 
 use std::path::{Path, PathBuf};
 
@@ -17,10 +19,10 @@ use anyhow::{Context, Result, ensure};
 pub use agent::{AgentSettings, Api, LEAST_CONTEXT, ProviderKind};
 pub use duration::Span;
 pub use label::Label;
+pub use launch::{Launch, Pattern, Patterns};
 pub use notify::{AlertKind, ChatFormat, NotifySettings};
-pub use oracle::{
-    AmqpSettings, CommandSettings, Launch, OracleSettings, SimulatorSettings, TableSettings,
-};
+pub use oracle::{AmqpSettings, CommandSettings, OracleSettings, SimulatorSettings, TableSettings};
+pub use writing::write_file;
 
 use related::RelatedFile;
 pub use related::RelatedStudy;
@@ -67,7 +69,34 @@ impl Campaign {
         let campaign = file::parse(text, folder)?;
         campaign.check_slots()?;
         campaign.check_simulator()?;
+        campaign.check_command().context("`oracle`")?;
         Ok(campaign)
+    }
+
+    fn check_command(&self) -> Result<()> {
+        let (OracleSettings::Command(settings) | OracleSettings::Slurm(settings)) = &self.oracle
+        else {
+            return Ok(());
+        };
+        let launch = settings.launch();
+        launch
+            .placeholders(&Vec::from_iter(self.spec.space.names()))
+            .context("`command`")?;
+        let patterns = &launch.patterns;
+        patterns.check()?;
+        if patterns.metrics.is_empty() {
+            return Ok(());
+        }
+        let objective = self.spec.objectives.leading().0;
+        ensure!(
+            patterns.metrics.contains_key(objective),
+            "`metrics` has no pattern for the objective `{objective}`"
+        );
+        ensure!(
+            self.spec.early_stopping.is_none() || patterns.step.is_some(),
+            "`early_stopping` needs a pattern for the `step`, such as 'epoch (\\d+)'"
+        );
+        Ok(())
     }
 
     fn check_simulator(&self) -> Result<()> {

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Label, Span};
+use super::{Label, Launch, Pattern, Patterns, Span};
 use crate::decode;
 use crate::problems::Simulator;
 use crate::scheduler::{Policy, Slots};
@@ -32,6 +33,8 @@ pub enum OracleSettings {
 #[serde(deny_unknown_fields)]
 pub struct CommandSettings {
     pub command: Argv,
+    pub metrics: Option<IndexMap<String, Pattern>>,
+    pub step: Option<Pattern>,
     pub timeout: Option<Span>,
     pub grace: Option<Span>,
     pub cleanup: Option<Argv>,
@@ -87,23 +90,10 @@ pub struct AmqpSettings {
     pub repeatable: Option<bool>,
 }
 
-/// How a job's command is run and ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Launch {
-    pub command: Vec<String>,
-    pub timeout: Option<Span>,
-    pub grace: Span,
-    pub cleanup: Option<Vec<String>>,
-}
-
 impl AmqpSettings {
     pub fn silence(&self) -> std::time::Duration {
         self.silence.unwrap_or(Span::seconds(60)).0
     }
-}
-
-impl Launch {
-    pub const DEFAULT_GRACE: Span = Span::seconds(30);
 }
 
 impl CommandSettings {
@@ -117,6 +107,10 @@ impl CommandSettings {
         } = self.clone();
         Launch {
             command: command.0,
+            patterns: Patterns {
+                metrics: self.metrics.clone().unwrap_or_default(),
+                step: self.step.clone(),
+            },
             timeout,
             grace: grace.unwrap_or(Launch::DEFAULT_GRACE),
             cleanup: cleanup.map(|argv| argv.0),

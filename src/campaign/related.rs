@@ -114,7 +114,7 @@ impl RelatedFile {
             flags["csv"] = tables::read_text(&path, tables::MAX_BYTES)?.into();
         }
         let request = Request::new(Actor::Person, verbs::find("import")?, flags)?;
-        let reading = verbs::read_related(spec, &request)?;
+        let reading = verbs::read_related(spec, &request.parse()?)?;
         file.warnings.extend(reading.warnings);
         file.table = Some(reading.table);
         Ok(file)

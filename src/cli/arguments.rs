@@ -42,7 +42,12 @@ fn with_campaign(command: Command) -> Command {
         )
 }
 
-pub fn command() -> Command {
+/// With the flags of the verb that is `invoked` alone, if it is one: deriving them all would slow every call.
+pub fn command(invoked: &str) -> Command {
+    let is_a_verb = CATALOGUE.iter().any(|verb| verb.name == invoked);
+    let verbs = CATALOGUE
+        .iter()
+        .filter(|verb| !is_a_verb || verb.name == invoked);
     let commands = [
         Listening::augment_args(with_campaign(subcommand(
             "run",
@@ -139,7 +144,7 @@ pub fn command() -> Command {
                 .display_order(100),
         )
         .subcommands(commands)
-        .subcommands(CATALOGUE.iter().map(verb))
+        .subcommands(verbs.map(verb))
         .subcommands(helpers)
 }
 
@@ -152,7 +157,7 @@ fn state() -> Arg {
 
 fn verb(verb: &Verb) -> Command {
     let command = subcommand(verb.name, verb.summary, &verb.example_line())
-        .args(verb.flags.iter().map(flag))
+        .args(verb.flags().iter().map(flag))
         .arg(state());
     match verb.name {
         "create" => command.arg(
@@ -185,18 +190,16 @@ fn flag(flag: &Flag) -> Arg {
         flag.described(),
         if flag.required { " [required]" } else { "" }
     );
-    let arg = Arg::new(flag.name).long(flag.long()).help(help);
+    let arg = Arg::new(flag.name.clone()).long(flag.long()).help(help);
     let valued = arg
         .clone()
         .value_name(flag.placeholder())
         .allow_negative_numbers(true);
-    match flag.kind {
+    match &flag.kind {
         Kind::Switch => arg.action(ArgAction::SetTrue),
-        Kind::SwitchOrObject | Kind::SwitchOrInteger => {
-            valued.num_args(0..=1).default_missing_value("true")
-        }
+        Kind::SwitchOrJson => valued.num_args(0..=1).default_missing_value("true"),
         Kind::OneOf(names) => valued
-            .value_parser(Hinted(names))
+            .value_parser(Hinted(names.clone()))
             .hide_possible_values(true),
         _ => valued,
     }
@@ -204,7 +207,7 @@ fn flag(flag: &Flag) -> Arg {
 
 /// Offers names for completion, and leaves their checking to the verb.
 #[derive(Clone)]
-struct Hinted(&'static [&'static str]);
+struct Hinted(Vec<String>);
 
 impl TypedValueParser for Hinted {
     type Value = String;
@@ -226,15 +229,15 @@ impl TypedValueParser for Hinted {
 /// The flags that were given, as the JSON that a verb takes.
 pub fn flags(verb: &Verb, matches: &ArgMatches) -> Result<Value> {
     let mut flags = Map::new();
-    for flag in verb.flags {
+    for flag in verb.flags() {
         let value = match flag.kind {
-            Kind::Switch => matches.get_flag(flag.name).then_some(Value::Bool(true)),
+            Kind::Switch => matches.get_flag(&flag.name).then_some(Value::Bool(true)),
             _ => matches
-                .get_one::<String>(flag.name)
+                .get_one::<String>(&flag.name)
                 .map(|text| value(flag, text))
                 .transpose()?,
         };
-        flags.extend(value.map(|value| (flag.name.into(), value)));
+        flags.extend(value.map(|value| (flag.name.clone(), value)));
     }
     Ok(flags.into())
 }

@@ -9,13 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use crate::alerts::{Alert, Hook};
-use crate::campaign::{AlertKind, AmqpSettings, Campaign, OracleSettings};
+use crate::campaign::{AlertKind, AmqpSettings, Campaign, Launch, OracleSettings};
 use crate::llm::{Provider, Sandbox};
 use crate::oracles::{self, amqp};
 use crate::platform;
 use crate::space::listed;
 use crate::store::Store;
-use crate::study::{Draft, Presence};
+use crate::study::{Draft, Presence, Spec};
 use crate::verbs::Reply;
 
 /// A little over a worker's default heartbeat.
@@ -37,7 +37,10 @@ pub fn doctor(file: &Path, state: Option<&PathBuf>, send_test: bool) -> Result<R
             checks.push(("workers", workers(settings, &state)))
         }
         OracleSettings::Command(settings) | OracleSettings::Slurm(settings) => {
-            checks.push(("command", program(&settings.command.0, &campaign.folder)));
+            let launch = settings.launch();
+            checks.push(("command", program(&launch.command, &campaign.folder)));
+            checks.push(("placeholders", placeholders(&launch, &campaign.spec)));
+            checks.push(("output", output(&launch, &campaign.spec)));
             checks.extend(
                 settings
                     .cleanup
@@ -104,6 +107,36 @@ pub fn doctor(file: &Path, state: Option<&PathBuf>, send_test: bool) -> Result<R
             .map(|(check, found)| json!({"check": check, "found": found.ok()}))
             .collect::<Vec<_>>(),
     ))
+}
+
+fn placeholders(launch: &Launch, spec: &Spec) -> Result<String> {
+    let mut parameters: Vec<&String> = spec.space.names().collect();
+    let named = launch.placeholders(&parameters)?;
+    if named.is_empty() {
+        return Ok("none, so the last argument is the settings as JSON".into());
+    }
+    parameters.retain(|name| !named.contains(name));
+    ensure!(
+        parameters.is_empty(),
+        "the command never gets {}; give each a placeholder",
+        listed(parameters)
+    );
+    Ok(format!("the command gets {}", listed(named)))
+}
+
+fn output(launch: &Launch, spec: &Spec) -> Result<String> {
+    let patterns = &launch.patterns.metrics;
+    if patterns.is_empty() {
+        return Ok("its last line has to be the metrics as JSON".into());
+    }
+    let mut lacking = spec.metrics();
+    lacking.retain(|metric| !patterns.contains_key(*metric));
+    ensure!(
+        lacking.is_empty(),
+        "`oracle.metrics` has no pattern for {}",
+        listed(lacking)
+    );
+    Ok(format!("patterns read {}", listed(patterns.keys())))
 }
 
 fn test_alert(campaign: &Campaign) -> Result<String> {

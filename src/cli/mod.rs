@@ -17,7 +17,6 @@ mod worker;
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::{ArgMatches, FromArgMatches};
@@ -30,16 +29,8 @@ use crate::service::Service;
 use crate::verbs::{self, Actor, Reply};
 use dashboard::Listening;
 
-pub fn main() -> ExitCode {
-    let words: Vec<OsString> = std::env::args_os().collect();
-    let name = words
-        .get(1)
-        .map(|word| word.to_string_lossy())
-        .unwrap_or_default();
-    let as_json = !std::io::stdout().is_terminal()
-        || name == "run"
-        || words.iter().any(|word| word == "--json");
-    // Dependencies stay quiet, since their messages can quote a URL.
+/// Sends the log to stderr, unless that has been done.
+pub fn start_logging() {
     let level = std::env::var("LABLOOP_LOG")
         .ok()
         .and_then(|level| level.parse().ok())
@@ -48,11 +39,25 @@ pub fn main() -> ExitCode {
         .with_writer(std::io::stderr)
         .with_target(false)
         .log_internal_errors(false);
-    tracing_subscriber::registry()
+    // Dependencies stay quiet, since their messages can quote a URL.
+    let ours = Targets::new().with_target("labloop", level);
+    let _ = tracing_subscriber::registry()
         .with(log)
-        .with(Targets::new().with_target("labloop", level))
-        .init();
-    let reply = match arguments::command().try_get_matches_from(&words) {
+        .with(ours)
+        .try_init();
+}
+
+/// `words` start with the program's name. Gives the exit code.
+pub fn main(words: Vec<OsString>) -> u8 {
+    let name = words
+        .get(1)
+        .map(|word| word.to_string_lossy())
+        .unwrap_or_default();
+    let as_json = !std::io::stdout().is_terminal()
+        || name == "run"
+        || words.iter().any(|word| word == "--json");
+    start_logging();
+    let reply = match arguments::command(&name).try_get_matches_from(&words) {
         Ok(matches) => matches
             .subcommand()
             .map_or(Ok(None), |(name, matches)| execute(name, matches)),
@@ -60,14 +65,14 @@ pub fn main() -> ExitCode {
         Err(error) => Err(arguments::explain(&error)),
     };
     match reply.transpose() {
-        None => ExitCode::SUCCESS,
+        None => 0,
         Some(reply) => {
             let code = match &reply {
                 Ok(_) => 0,
                 Err(error) if error.is::<run::Interrupted>() => 130,
                 Err(_) => 1,
             };
-            output::print(&name, reply, as_json).map_or(ExitCode::FAILURE, |()| code.into())
+            output::print(&name, reply, as_json).map_or(1, |()| code)
         }
     }
 }
@@ -86,7 +91,7 @@ fn execute(name: &str, matches: &ArgMatches) -> Result<Option<Reply>> {
                     .expect("required"),
                 Vec::new(),
             );
-            clap_complete::generate(shell, &mut arguments::command(), "labloop", &mut script);
+            clap_complete::generate(shell, &mut arguments::command(name), "labloop", &mut script);
             return Ok(output::write(&String::from_utf8(script)?).map(|()| None)?);
         }
         "worker" => {

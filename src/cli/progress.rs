@@ -104,7 +104,8 @@ impl Observer for Progress {
         lines.extend(best(study));
         lines.extend(waiting_for.map(|cause| printable(cause)));
         lines.extend((study.mode == Mode::Paused).then(|| "paused".into()));
-        bar.set_length(study.spec.budget.unwrap_or(0));
+        let expected = study.remaining().map(|remaining| study.spent() + remaining);
+        bar.set_length(study.spec.budget.or(expected).unwrap_or(0));
         bar.set_position(
             study
                 .trials

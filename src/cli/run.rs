@@ -60,11 +60,15 @@ pub fn run(
         .for_each(|change| say(&format!("the campaign file changed: {change}")));
     campaign.warnings().for_each(|warning| say(&warning));
     let study = store.study()?;
+    let of_the_budget = study
+        .spec
+        .budget
+        .map(|budget| format!(" of {budget}"))
+        .unwrap_or_default();
     say(&format!(
-        "{}: {} of {} trials used, in {}",
+        "{}: {}{of_the_budget} trials used, in {}",
         study.spec.name,
         study.spent(),
-        study.spec.budget.unwrap_or(0),
         state.display()
     ));
     if study.mode == Mode::Paused {
@@ -216,7 +220,7 @@ fn conclude(study: &Study, end: Option<End>, state: &Path, again: &str) -> Resul
             listed(doubts)
         )
     });
-    let mut result = verbs::status(study, None, &[]);
+    let mut result = json!(verbs::Overview::new(study, None, &[]));
     result["report"] = report;
     result["end"] = end.into();
     result["state"] = state.to_string_lossy().into();

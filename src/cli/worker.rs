@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use std::time::Duration;
-
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 
-use crate::campaign::{Label, Launch, SimulatorSettings, Span};
+use crate::campaign::{Label, Launch, Pattern, Patterns, SimulatorSettings, Span};
+use crate::decode;
 use crate::oracles::amqp::{Broker, Instrument, Worker};
 use crate::platform;
 use crate::problems::Simulator;
@@ -35,6 +34,12 @@ pub struct Arguments {
     /// Makes the instrument safe after a job was killed. Split into words as a shell would
     #[arg(long, value_name = "COMMAND", conflicts_with = "simulator")]
     cleanup: Option<String>,
+    /// Read the metrics from the command's text: by name, a regular expression with the number in brackets
+    #[arg(long, value_name = "JSON", conflicts_with = "simulator")]
+    metrics: Option<String>,
+    /// The same for the step, which makes earlier matches intermediate values
+    #[arg(long, value_name = "REGEX", requires = "metrics")]
+    step: Option<Pattern>,
     /// How often to report. Keep it well below the campaign's `silence`
     #[arg(long, value_name = "TIME", default_value = "5s")]
     heartbeat: Span,
@@ -58,15 +63,22 @@ pub fn serve(arguments: Arguments) -> Result<()> {
         group,
         grace,
         cleanup,
+        metrics,
+        step,
         heartbeat,
         simulator,
         delay,
         command,
     } = arguments;
-    ensure!(
-        heartbeat.0 >= Duration::from_millis(10),
-        "--heartbeat must be at least 10ms"
-    );
+    let metrics = metrics.map(|text| decode(&mut serde_json::Deserializer::from_str(&text)));
+    let patterns = Patterns {
+        metrics: metrics
+            .transpose()
+            .context("--metrics")?
+            .unwrap_or_default(),
+        step,
+    };
+    patterns.check()?;
     let words = |line: String| {
         let words = serde_json::from_str(&line)
             .ok()
@@ -84,6 +96,7 @@ pub fn serve(arguments: Arguments) -> Result<()> {
         }),
         None => Instrument::Command(Launch {
             command,
+            patterns,
             timeout: None,
             grace,
             cleanup: cleanup.map(words).transpose()?,

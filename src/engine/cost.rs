@@ -34,7 +34,11 @@ impl Spending {
 /// The task of modelling the log of the cost, once there is enough to model. `fits` are the study's.
 pub(super) fn task(study: &Task, fits: &Fits) -> Option<Task> {
     study.spending?;
-    let dearest = study.evidence.iter().filter_map(|row| row.cost).fold(0.0, f64::max);
+    let dearest = study
+        .evidence
+        .iter()
+        .filter_map(|row| row.cost)
+        .fold(0.0, f64::max);
     let priced = |row: &Evidence| {
         let log = row.cost?.max(LEAST_SHARE * dearest).ln();
         log.is_finite().then(|| Evidence {

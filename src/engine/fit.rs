@@ -85,8 +85,7 @@ impl MetricFit {
         let likelihood = Likelihood::new(&recipe.shape, &seen.inputs);
         let run = |job: &Job| {
             let warp = series.warp(job.warp).expect("it applies");
-            let (theta, cost) =
-                likelihood.fit(&seen.targets(&warp), &job.start, job.evaluations);
+            let (theta, cost) = likelihood.fit(&seen.targets(&warp), &job.start, job.evaluations);
             let evidence = warp.log_jacobian(&seen.losses) - cost - recipe.handicap(job.warp);
             Variant {
                 warp: job.warp,

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::space::check_name;
@@ -30,6 +31,8 @@ pub enum Direction {
     )]
     Maximize,
 }
+
+crate::shaped!(Direction, {"type": "string", "enum": ["minimize", "maximize"]});
 
 impl Direction {
     /// The factor that turns a metric into a loss. Inside the engine, lower is always better.
@@ -99,7 +102,7 @@ impl Objectives {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a `metric` with `lower`, `upper` or both"

@@ -49,7 +49,11 @@ impl MetricModel {
             allowed: series.modelled_limits(),
             kind: variant.warp,
             guidance: recipe.guidance.clone(),
-            gp: Gp::new(shape.kernel(&theta), seen.inputs.clone(), seen.targets(&warp))?,
+            gp: Gp::new(
+                shape.kernel(&theta),
+                seen.inputs.clone(),
+                seen.targets(&warp),
+            )?,
             warp,
         })
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::acquisition::Acquisition;
@@ -21,7 +22,7 @@ const LARGEST: f64 = 1e150;
 /// than the worst result, and this share of the results' range beyond the best.
 const REACH: f64 = 0.1;
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Prediction {
     pub mean: Metrics,
     /// Of the true value, without the noise of one measurement.
@@ -39,7 +40,7 @@ impl Prediction {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Diagnostics {
     pub n_observed: usize,
     /// Leave-one-out, on the scale that is modelled.
@@ -53,6 +54,7 @@ pub struct Diagnostics {
     pub sensitivity: IndexMap<String, f64>,
     /// Each parameter's share of the model's variation, whatever its direction.
     pub importance: IndexMap<String, f64>,
+    #[schemars(with = "String")]
     pub warp: WarpKind,
     pub kernel: super::Profile,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]

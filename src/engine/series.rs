@@ -50,7 +50,12 @@ pub struct Subset<'a> {
 impl Subset<'_> {
     pub fn targets(&self, warp: &Warp) -> Targets {
         let mut targets = warp.targets(&self.losses);
-        for (row, &doubt) in self.doubts.iter().enumerate().filter(|(_, doubt)| **doubt > 0.0) {
+        for (row, &doubt) in self
+            .doubts
+            .iter()
+            .enumerate()
+            .filter(|(_, doubt)| **doubt > 0.0)
+        {
             // Towards the worse side, since a log has no room on the other.
             let shift = warp.forward(self.losses[row] + doubt) - targets.values[row];
             targets.known_noise[row] = shift.min(MOST_DOUBT).powi(2);
@@ -107,7 +112,10 @@ impl<'a> Series<'a> {
             rows: chosen.iter().map(|&index| self.rows[index]).collect(),
             inputs: Inputs::new(geometry, chosen.iter().map(|&index| points[index])),
             losses: chosen.iter().map(|&index| self.losses[index]).collect(),
-            doubts: chosen.iter().map(|&index| self.rows[index].doubt(self.metric)).collect(),
+            doubts: chosen
+                .iter()
+                .map(|&index| self.rows[index].doubt(self.metric))
+                .collect(),
         }
     }
 

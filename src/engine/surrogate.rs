@@ -3,17 +3,17 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Task, cost};
 use super::failures::{FailureFit, FailureModel, Outcomes};
 use super::fit::MetricFit;
 use super::knowledge::Precedent;
 use super::metric::MetricModel;
 use super::recipe::Recipe;
 use super::series::Series;
+use super::{Task, cost};
 use crate::space::Point;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,7 +60,9 @@ impl Fits {
             metrics,
             failures: failures?,
             related: precedents.into_iter().map(named).collect(),
-            cost: cost::task(task, &task.fits).map(|task| Self::new(&task).map(Box::new)).transpose()?,
+            cost: cost::task(task, &task.fits)
+                .map(|task| Self::new(&task).map(Box::new))
+                .transpose()?,
         })
     }
 
@@ -93,7 +95,8 @@ impl Surrogate {
     pub const MIN_RESULTS: usize = 2;
 
     pub fn new(task: &Task, fitter: Fitter) -> Result<Self> {
-        ensure!(
+        crate::require!(
+            NotReady,
             task.results() >= Self::MIN_RESULTS,
             "need observed trials: the model takes {} results of each objective and has {}; `suggest`, `submit` and `observe` work already",
             Self::MIN_RESULTS,

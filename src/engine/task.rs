@@ -114,7 +114,12 @@ impl Task {
 
     /// The most values that any objective has to learn from.
     pub fn results(&self) -> usize {
-        let count = |metric: &String| self.evidence.iter().filter_map(|row| row.reading(metric)).count();
+        let count = |metric: &String| {
+            self.evidence
+                .iter()
+                .filter_map(|row| row.reading(metric))
+                .count()
+        };
         self.objectives.keys().map(count).max().unwrap_or(0)
     }
 

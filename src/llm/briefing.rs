@@ -41,6 +41,7 @@ struct Facts<'a> {
     all_commits_must_share: Option<&'a Vec<String>>,
     and_inherit: &'a Partial,
     budget_left: Option<u64>,
+    cost_spent: Option<Value>,
     results: Option<Table>,
     pending: Vec<TrialId>,
     seconds_per_experiment: Option<Value>,
@@ -90,7 +91,10 @@ pub fn briefing(
             slots: turn.capacity,
             all_commits_must_share: spec.shared.as_ref().map(|shared| &shared.parameters),
             and_inherit: &turn.pins,
-            budget_left: spec.budget.map(|_| study.budget_left()),
+            budget_left: study.remaining(),
+            cost_spent: study
+                .spending()
+                .map(|spending| rounded(spending.spent.into(), 2 * ROUGH)),
             results: news(study, seen, rows),
             pending: ids(study.trials.iter().filter(|trial| trial.is_open()), rows),
             seconds_per_experiment: seconds_per_experiment(study),

@@ -15,7 +15,7 @@ use crate::scheduler::{Turn, Wait};
 use crate::service::Service;
 use crate::space::listed;
 use crate::study::{Event, Role, Status, TrialId, Wake};
-use crate::verbs::{self, Action, Actor, Reply};
+use crate::verbs::{self, Actor, Reply, Verb};
 
 /// The same call this often, with nothing changed in between, is a loop.
 const MAX_REPEATS: usize = 2;
@@ -54,7 +54,7 @@ struct WaitFlags {
 }
 
 fn is_a_change(tool: &str) -> bool {
-    verbs::find(tool).is_ok_and(|verb| matches!(verb.action, Action::Write(_) | Action::Submit))
+    verbs::find(tool).is_ok_and(Verb::writes)
 }
 
 impl Executor<'_> {
@@ -145,14 +145,18 @@ impl Executor<'_> {
             "the deadline has passed, so this was not run"
         );
         let study = self.service.store.study()?;
-        let offered = tools::offered(self.agent, study, self.occasion()?);
+        let occasion = self.occasion()?;
         ensure!(
             tools::all(self.agent, study)
                 .iter()
                 .any(|tool| tool.name == call.name),
             "unknown tool `{:.60}`; you have {}",
             call.name,
-            listed(offered.iter().map(|tool| tool.name))
+            listed(
+                tools::offered(self.agent, study, occasion)
+                    .iter()
+                    .map(|tool| tool.name)
+            )
         );
         let flags: Value =
             serde_json::from_str(&call.arguments).context("the arguments are not valid JSON")?;

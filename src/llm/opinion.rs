@@ -44,7 +44,9 @@ impl Opinion {
         }
         let surrogate = Surrogate::new(&task, fitter)?;
         let mut seen = HashSet::new();
-        let has_replicates = study.with_status(Status::Observed).any(|trial| !seen.insert(&trial.config));
+        let has_replicates = study
+            .with_status(Status::Observed)
+            .any(|trial| !seen.insert(&trial.config));
         let fits = surrogate.models.iter().map(|model| {
             (
                 model.metric.clone(),

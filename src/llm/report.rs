@@ -43,9 +43,16 @@ fn prose<'a>(study: &Study, text: &'a str) -> Result<&'a str> {
     let mut previous = "";
     let mut is_listing_trials = false;
     for word in words.filter(|word| !word.is_empty()) {
-        let is_number = word.chars().find(|c| c.is_alphanumeric()).is_some_and(char::is_numeric);
+        let is_number = word
+            .chars()
+            .find(|c| c.is_alphanumeric())
+            .is_some_and(char::is_numeric);
         let may_be_an_id = is_listing_trials || previous.eq_ignore_ascii_case("trial");
-        let is_an_id = may_be_an_id && word.trim_end_matches(')').parse().is_ok_and(|id| study.trial(id).is_ok());
+        let is_an_id = may_be_an_id
+            && word
+                .trim_end_matches(')')
+                .parse()
+                .is_ok_and(|id| study.trial(id).is_ok());
         ensure!(
             !is_number || is_an_id,
             "you wrote the number {word} yourself, after `{previous}`; use a placeholder, or leave it out"

@@ -17,6 +17,9 @@ pub fn summary(study: &Study, tokens: usize) -> String {
     if !spec.rules.is_empty() {
         problem["rules"] = json!(spec.rules);
     }
+    if spec.cost.is_some() {
+        problem["cost"] = json!({"metric": spec.cost, "budget": spec.cost_budget});
+    }
     if let Some(pool) = &spec.pool {
         problem["only_the_candidates_of_a_pool_may_run"] = pool.summary();
     }
@@ -28,7 +31,11 @@ pub fn summary(study: &Study, tokens: usize) -> String {
         "# The campaign\n\nContext from the person who set it up: {context}\n\n{problem}\n"
     );
 
-    if spec.space.axes().any(|axis| spec.space.is_conditional(axis)) {
+    if spec
+        .space
+        .axes()
+        .any(|axis| spec.space.is_conditional(axis))
+    {
         text += "\nA parameter with `when` exists only at those levels of the choices that it names; leave it out elsewhere.\n";
     }
     let related = study.modelled_related();

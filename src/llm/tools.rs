@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Agent;
 use super::providers::Tool;
 use crate::study::{Role, Study};
-use crate::verbs::{self, Actor, Verb};
+use crate::verbs::{self, Actor, Leave, Verb};
 
 crate::named!(
     /// How much of the engine the agent gets. Anything but `All` is for ablations.
@@ -49,22 +49,33 @@ fn applies(tool: &str, role: Role, study: &Study, occasion: Occasion) -> bool {
         "pareto" => !is_single,
         "trials" | "predict" | "diagnostics" | "analyze" => true,
         "report" => occasion == Occasion::Report,
-        "answer" | "set-objectives" | "set-constraints" => occasion == Occasion::Instruction,
-        "set-bounds" if role == Role::Policy => occasion == Occasion::Instruction,
+        "answer" => occasion == Occasion::Instruction,
+        _ if verbs::find(tool)
+            .is_ok_and(|verb| uninstructed(role).leave(verb) == Leave::OnInstruction) =>
+        {
+            occasion == Occasion::Instruction
+        }
         _ => occasion != Occasion::Report,
+    }
+}
+
+fn uninstructed(role: Role) -> Actor {
+    Actor::Agent {
+        role,
+        instructed: false,
     }
 }
 
 /// Those that its role has on any occasion.
 pub fn all(agent: &Agent, study: &Study) -> Vec<Tool> {
     let role = agent.settings.role;
-    let actor = Actor::Agent {
-        role,
-        instructed: false,
-    };
+    let actor = uninstructed(role);
     let describe = |verb: &'static Verb| {
         let mut schema = actor.schema(verb);
         verbs::tailor(&mut schema, &study.spec.space);
+        if verb.name == "submit" {
+            schema["required"] = json!(["config", "reason"]);
+        }
         Tool {
             name: verb.name,
             description: description(agent, verb),

@@ -16,7 +16,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
 use crate::service::Service;
-use crate::verbs::{Action, Actor, LEGEND, Reply, Verb};
+use crate::verbs::{Actor, LEGEND, Reply, Verb};
 use pages::Pages;
 
 const INSTRUCTIONS: &str = "Bayesian optimization of one study. `create` it if `status` finds none. Then `suggest`, `submit` the \
@@ -70,11 +70,13 @@ impl Server {
                 "diagnostics" => format!("{}. {LEGEND}", verb.summary),
                 _ => verb.summary.into(),
             };
-            let writes = matches!(
-                verb.action,
-                Action::Write(_) | Action::Ask | Action::Submit | Action::Create
-            );
-            tool(verb.name, description, self.actor.schema(verb), !writes)
+
+            tool(
+                verb.name,
+                description,
+                self.actor.schema(verb),
+                !verb.writes(),
+            )
         };
         let next_page = tool(
             pages::TOOL,

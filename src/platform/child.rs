@@ -1,9 +1,9 @@
 //! Other programs: starting them without secrets, bounding their time, and keeping the end of their output.
 
 use std::io::{ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -25,6 +25,17 @@ pub fn command(program: impl AsRef<Path>, secrets: &[String]) -> Command {
     }
     super::own_group(command.stdin(Stdio::null()));
     command
+}
+
+/// How to start labloop again, where the executable is an interpreter that has loaded it.
+pub static OWN_COMMAND: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// A program and its first arguments.
+pub fn own_command() -> std::io::Result<Vec<PathBuf>> {
+    match OWN_COMMAND.get() {
+        Some(command) => Ok(command.clone()),
+        None => Ok(vec![std::env::current_exe()?]),
+    }
 }
 
 /// A user's command, to be run in `folder`.
@@ -75,11 +86,17 @@ pub fn capture(
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let (stdout, stderr) = Tail::of(&mut child, |_| {});
+    let (stdout, stderr) = Tail::of(&mut child, |_, _| {});
     let ended = finish_within(child, limit);
     stdout.drain();
     stderr.drain();
     Ok((ended, stdout, stderr))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
 }
 
 /// A stream that is read to its end, of which the last bytes are kept.
@@ -91,11 +108,19 @@ pub struct Tail {
 }
 
 impl Tail {
-    /// Follows a child's piped stdout, each chunk of which `inspect` also sees, and its stderr.
-    pub fn of(child: &mut Child, inspect: impl FnMut(&[u8]) + Send + 'static) -> (Self, Self) {
+    /// Follows a child's piped stdout and stderr, each chunk of which `inspect` also sees.
+    pub fn of(
+        child: &mut Child,
+        inspect: impl Fn(Stream, &[u8]) + Clone + Send + 'static,
+    ) -> (Self, Self) {
+        let twin = inspect.clone();
         (
-            Self::follow(child.stdout.take().expect("piped"), inspect),
-            Self::follow(child.stderr.take().expect("piped"), |_| {}),
+            Self::follow(child.stdout.take().expect("piped"), move |chunk| {
+                inspect(Stream::Stdout, chunk)
+            }),
+            Self::follow(child.stderr.take().expect("piped"), move |chunk| {
+                twin(Stream::Stderr, chunk)
+            }),
         )
     }
 

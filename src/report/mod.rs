@@ -51,6 +51,10 @@ pub fn dashboard() -> String {
 }
 
 pub fn write(service: &mut Service, path: &Path) -> Result<()> {
+    save(path, &html(service)?)
+}
+
+pub fn html(service: &mut Service) -> Result<String> {
     let view = view(&mut service.store, 0)?;
     // A study without enough results has no model, and the page says so.
     let mut probe = |verb| {
@@ -60,10 +64,7 @@ pub fn write(service: &mut Service, path: &Path) -> Result<()> {
             .unwrap_or_default()
     };
     let snapshot = json!({"view": view, "model": probe("landscape"), "recommendation": probe("incumbent")["recommendation"], "csv": probe("export")["csv"]});
-    save(
-        path,
-        &page(include_str!("assets/page.html"), &STUDY, &snapshot),
-    )
+    Ok(page(include_str!("assets/page.html"), &STUDY, &snapshot))
 }
 
 /// Replaces an earlier page of ours, and no other file.

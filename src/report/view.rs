@@ -40,7 +40,7 @@ pub fn view(store: &mut Store, after: u64) -> Result<Value> {
         "seq": seq,
         "now": platform::now(),
         "is_whole": is_whole,
-        "status": verbs::status(study, holder.as_ref(), &store.undelivered()),
+        "status": verbs::Overview::new(study, holder.as_ref(), &store.undelivered()),
         "front": front.iter().map(|trial| trial.id).collect::<Value>(),
         "journal": news.iter().filter(|record| is_about_the_agent(record)).map(Record::view).collect::<Value>(),
     });

@@ -73,7 +73,12 @@ impl Moment<'_> {
         }
         // An agent that has named its time is left alone until then, unless something has gone wrong.
         if is_awake || (self.news() >= REST && self.study.steering.turns.requested.is_none()) {
-            causes.extend([self.surprise(), self.stall(), self.corner(), self.bounds_review()]);
+            causes.extend([
+                self.surprise(),
+                self.stall(),
+                self.corner(),
+                self.bounds_review(),
+            ]);
         }
         causes
     }

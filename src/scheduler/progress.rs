@@ -2,10 +2,7 @@
 
 use crate::engine::Metrics;
 use crate::space::{Written, write};
-use crate::study::{Draft, Event, Job, Progress, Status, TrialId, recheck_metrics};
-
-/// A bound for a job whose steps run away.
-const MAX_RUNGS: usize = 64;
+use crate::study::{Draft, Event, Job, Progress, TrialId, recheck_metrics};
 
 pub(super) fn absorb(draft: &mut Draft, job: &Job, progress: Progress, is_running: bool) {
     let trial = job.trial;
@@ -80,24 +77,15 @@ fn newly_achieved(
     write(&news)
 }
 
-/// Logs each rung that the curve has newly reached, and stops the trial at one where it is behind.
+/// Logs what is new of the curve, and stops the trial where it is behind.
 fn climb(draft: &mut Draft, trial: TrialId, curve: &[(f64, Metrics)], is_running: bool) {
-    let Some(rule) = draft.spec.early_stopping.clone() else {
+    if draft.spec.early_stopping.is_none() {
         return;
-    };
+    }
     let objective = draft.spec.objectives.leading().0.clone();
-    for step in (0..MAX_RUNGS).map(|rung| rule.step(rung)) {
-        let mut later = curve.iter().filter(|point| point.0 >= step);
-        let reached = later.find_map(|point| point.1.get(&objective));
-        let Some(&value) = reached.filter(|_| draft[trial].status == Status::Pending) else {
-            return;
-        };
-        if draft[trial].rungs.iter().all(|rung| rung.0 < step) {
-            draft.record(Event::Reached { trial, step, value });
-            if is_running && draft.is_behind(&draft[trial], &rule) {
-                let cause = format!("it was behind at step {step}, with {objective} = {value}");
-                draft.mark(trial, Status::Stopped, cause);
-            }
+    for (step, metrics) in curve {
+        if let Some(&value) = metrics.get(&objective) {
+            draft.reach(trial, *step, value, is_running);
         }
     }
 }

@@ -320,7 +320,7 @@ impl Scheduler {
                 Status::Lost,
                 format!("{cause}, and {MAX_STARTS} attempts are the limit"),
             );
-        } else if !(known.metrics.is_empty() && known.achieved.is_empty() && known.rungs.is_empty())
+        } else if !(known.metrics.is_empty() && known.achieved.is_empty() && known.curve.is_empty())
         {
             draft.record(Event::Disowned { trial });
         }

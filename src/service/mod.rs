@@ -7,10 +7,13 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use crate::ErrorKind;
 use crate::engine::Fitter;
 use crate::store::Store;
-use crate::study::{Record, Study};
-use crate::verbs::{self, Action, Actor, Asking, Completion, Reply, Request};
+use crate::study::{Record, Spec, Study};
+use crate::verbs::{
+    self, Action, Actor, Asking, Create, Events, Overview, Reply, Request, Submission,
+};
 use cache::FitCache;
 
 /// An open study. Its verbs and flags are those of the command line.
@@ -31,11 +34,12 @@ impl From<Store> for Service {
 impl Service {
     /// Creates a study from the flags of `create`.
     pub fn create(path: impl AsRef<Path>, flags: Value) -> Result<Self> {
-        let spec = verbs::spec(
-            &Request::new(Actor::Person, verbs::find("create")?, flags)?,
-            rand::random::<u32>().into(),
-        )?;
-        Store::create(path.as_ref(), spec, Vec::new()).map(Self::from)
+        Store::create(path.as_ref(), spec(flags)?, Vec::new()).map(Self::from)
+    }
+
+    /// The same without a file.
+    pub fn in_memory(flags: Value) -> Result<Self> {
+        Store::in_memory(spec(flags)?).map(Self::from)
     }
 
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
@@ -58,8 +62,11 @@ impl Service {
         let verb = verbs::find(verb)?;
         let request = Request::new(actor, verb, flags)?;
         let Self { store, cache } = self;
-        match verb.action {
-            Action::Create => bail!("this study exists already, and `create` never overwrites one"),
+        match &verb.action {
+            Action::Create => bail!(
+                ErrorKind::Conflict
+                    .error("this study exists already, and `create` never overwrites one")
+            ),
             Action::Read(read) => read(store.read()?, &request),
             Action::Probe(probe) => probe(store.read()?, &request, &|task| cache.fit(task, true)),
             Action::Write(write) => store.write(|draft| write(draft, &request)),
@@ -68,36 +75,33 @@ impl Service {
                 let asking =
                     Asking::propose(store.read()?, &request, &|task| cache.fit(task, false))?;
                 if let Some(reply) = store.write(|draft| Ok(asking.commit(draft)))? {
-                    break Ok(reply);
+                    break Ok(reply.erased());
                 }
             },
             Action::Submit => loop {
-                let completion =
-                    Completion::propose(store.read()?, &request, &|task| cache.fit(task, true))?;
-                if let Some(reply) =
-                    store.write(|draft| Completion::commit(completion, draft, &request))?
-                {
-                    break Ok(reply);
+                let submission =
+                    Submission::prepare(store.read()?, &request, &|task| cache.fit(task, true))?;
+                if let Some(reply) = store.write(|draft| submission.commit(draft))? {
+                    break Ok(reply.erased());
                 }
             },
             Action::Status => {
                 let holder = store.holder()?;
                 let undelivered = store.undelivered();
-                Ok(Reply::new(verbs::status(
-                    store.read()?,
-                    holder.as_ref(),
-                    &undelivered,
-                )))
+                Ok(Reply::of(Overview::new(store.read()?, holder.as_ref(), &undelivered)).erased())
             }
             Action::Events => {
-                let records = store.records(
-                    request.get("after")?.unwrap_or(0),
-                    request.get("limit")?.unwrap_or(u64::MAX),
-                )?;
+                let Events { after, limit } = request.parse()?;
+                let records = store.records(after.unwrap_or(0), limit.unwrap_or(u64::MAX))?;
                 Ok(Reply::new(
                     records.iter().map(Record::view).collect::<Value>(),
                 ))
             }
         }
     }
+}
+
+fn spec(flags: Value) -> Result<Spec> {
+    let create: Create = Request::new(Actor::Person, verbs::find("create")?, flags)?.parse()?;
+    create.spec(rand::random::<u32>().into())
 }

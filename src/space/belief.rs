@@ -46,6 +46,15 @@ pub enum Within {
     Levels(Vec<usize>),
 }
 
+crate::shaped!(Belief, {"anyOf": [
+    {"type": "array", "items": {}},
+    {"type": "object", "properties": {
+        "within": {"type": "array", "items": {}},
+        "better": {"type": "string", "enum": Better::NAMES},
+        "scale": {"type": "string", "enum": Scale::NAMES},
+    }},
+]});
+
 impl TryFrom<Value> for Belief {
     type Error = anyhow::Error;
 

@@ -10,6 +10,8 @@ use super::{Given, Level, Number, listed};
 use crate::tables::{Numeral, names};
 
 pub const MAX_CHOICES: usize = 10_000;
+/// How tables have the level `null`. pandas leaves its cell empty.
+const NULLS: [&str; 4] = ["", "null", "none", "nan"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Choice {
@@ -118,6 +120,14 @@ impl Choice {
         // `export` puts a quote before text that looks like a formula.
         self.spelt(cell)
             .or_else(|| self.spelt(cell.strip_prefix('\'')?))
+            .or_else(|| {
+                self.null()
+                    .filter(|_| NULLS.contains(&cell.to_lowercase().as_str()))
+            })
+    }
+
+    pub fn null(&self) -> Option<&Level> {
+        Some(&self.levels[self.position(&Level::Null)?])
     }
 
     fn spelt(&self, cell: &str) -> Option<&Level> {
@@ -173,5 +183,8 @@ pub(super) fn are_in_order(levels: &[Level]) -> bool {
 /// The number or the flag that this text would be in a cell.
 pub(super) fn typed_in(text: &str) -> Option<Level> {
     let number = Numeral::parse(text).map(|numeral| Level::Number(numeral.into()));
-    number.or_else(|| text.to_lowercase().parse().ok().map(Level::Flag))
+    let flag = || text.to_lowercase().parse().ok().map(Level::Flag);
+    number
+        .or_else(flag)
+        .or((text == "null").then_some(Level::Null))
 }

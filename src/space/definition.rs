@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -18,7 +19,17 @@ pub struct Definition {
     pub when: IndexMap<String, Vec<Level>>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+impl JsonSchema for Definition {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Parameter".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Fields::json_schema(generator)
+    }
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table with `kind` and either `lower` and `upper`, or `values`"
@@ -26,10 +37,13 @@ pub struct Definition {
 struct Fields {
     kind: Kind,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<f64>")]
     lower: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<f64>")]
     upper: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<f64>")]
     step: Option<Value>,
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     number: Option<NumberType>,
@@ -48,7 +62,7 @@ struct Fields {
     when: Option<IndexMap<String, Value>>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Kind {
     #[default]
@@ -56,7 +70,7 @@ enum Kind {
     Choice,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum NumberType {
     Float,

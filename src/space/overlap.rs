@@ -77,7 +77,11 @@ impl Overlap {
     pub fn config(&self, row: &Cells) -> Option<Config> {
         let space = &self.space;
         let setting = |axis: usize| {
-            let given = row[self.links[axis].column].clone()?.into();
+            // The log does not tell the level `null` from a cell without a value.
+            let given = row[self.links[axis].column]
+                .clone()
+                .unwrap_or(Level::Null)
+                .into();
             space.parameter(axis).recorded(&given).ok()
         };
         let settings = space.settings(|axis| setting(axis).unwrap_or(super::Setting::Inactive));

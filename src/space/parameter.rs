@@ -105,6 +105,10 @@ impl Parameter {
         }
     }
 
+    pub fn takes_null(&self) -> bool {
+        self.choice().is_some_and(|choice| choice.null().is_some())
+    }
+
     pub fn choice(&self) -> Option<&Choice> {
         match self {
             Self::Range(_) => None,

@@ -22,6 +22,8 @@ pub enum Level {
     Number(Number),
     Text(Arc<str>),
     Flag(bool),
+    /// Python's `None`, which many libraries take as a setting.
+    Null,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -39,6 +41,10 @@ pub struct Config {
     pub(super) names: Arc<[String]>,
     pub(super) settings: Arc<[Setting]>,
 }
+
+crate::shaped!(Level, {"type": ["string", "number", "boolean", "null"]});
+crate::shaped!(Setting, {"type": ["string", "number", "boolean", "null"]});
+crate::shaped!(Config, {"type": "object"});
 
 impl Level {
     pub fn number(&self) -> Option<Number> {
@@ -65,7 +71,10 @@ impl TryFrom<&Value> for Level {
             Value::Number(number) => Self::Number(number.into()),
             Value::String(text) => Self::Text(text.as_str().into()),
             Value::Bool(flag) => Self::Flag(*flag),
-            _ => bail!("{value} is not a value; give text, a finite number, true or false"),
+            Value::Null => Self::Null,
+            // TOML has no null.
+            Value::Object(fields) if fields.is_empty() => Self::Null,
+            _ => bail!("{value} is not a value; give text, a finite number, true, false or null"),
         })
     }
 }
@@ -84,6 +93,7 @@ impl From<Level> for Value {
             Level::Number(number) => number.into(),
             Level::Text(text) => (*text).into(),
             Level::Flag(flag) => flag.into(),
+            Level::Null => Self::Null,
         }
     }
 }
@@ -146,6 +156,12 @@ impl Config {
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Setting)> {
         let all = self.names.iter().zip(self.settings.iter());
         all.filter(|(_, setting)| setting.is_active())
+    }
+
+    pub fn inactive(&self) -> impl Iterator<Item = &String> {
+        let all = self.names.iter().zip(self.settings.iter());
+        all.filter(|(_, setting)| !setting.is_active())
+            .map(|(name, _)| name)
     }
 
     /// `None` for a parameter that is unknown or inactive.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use crate::platform;
+use crate::{ErrorKind, platform, require};
 
 /// Raise this with any change that an older labloop would misread. Each event is stored with its
 /// format, and is read by that format's rules for ever.
@@ -45,7 +45,8 @@ pub fn in_memory() -> Result<Connection> {
 
 /// Builds the file under another name, so that a study is either whole or absent.
 pub fn create(path: &Path, fill: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
-    ensure!(
+    require!(
+        Conflict,
         !path.exists(),
         "{} exists already and is never overwritten; choose another --state",
         path.display()
@@ -84,10 +85,13 @@ pub fn open(path: &Path) -> Result<Connection> {
     match pragma("application_id") {
         Ok(APPLICATION_ID) => {}
         Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
-            bail!("{shown} is damaged or cut short; restore a backup")
+            bail!(
+                ErrorKind::Storage
+                    .error(format!("{shown} is damaged or cut short; restore a backup"))
+            )
         }
         Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
-            bail!("cannot read {shown}: {error}")
+            return Err(error).with_context(|| format!("cannot read {shown}"));
         }
         _ => bail!(
             "{shown} is not a labloop study; point --state at a file made by `create` or `run`, or restore a backup"
@@ -95,7 +99,8 @@ pub fn open(path: &Path) -> Result<Connection> {
     }
     // SQLite notices missing pages, but reads a partly missing one as zeros.
     let page = pragma("page_size")? as u64;
-    ensure!(
+    require!(
+        Storage,
         path.metadata()?.len().is_multiple_of(page),
         "{shown} is damaged or cut short; restore a backup"
     );

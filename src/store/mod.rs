@@ -8,15 +8,15 @@ mod peek;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use rusqlite::{Connection, TransactionBehavior, params};
 
 pub use file::FORMAT;
 pub use lease::Lease;
 pub use peek::{has_unfinished_write, peek};
 
-use crate::platform;
 use crate::study::{Draft, Event, Record, Spec, Study, Undelivered};
+use crate::{ErrorKind, platform, require};
 
 pub struct Store {
     connection: Connection,
@@ -44,6 +44,7 @@ impl Store {
     }
 
     pub fn in_memory(spec: Spec) -> Result<Self> {
+        spec.space.vet(None)?;
         let connection = file::in_memory()?;
         append(&connection, 0, platform::now(), &opening(spec, Vec::new()))?;
         Ok(Self {
@@ -172,7 +173,8 @@ impl Fold {
                     }
                     (None, _) => false,
                 };
-                ensure!(
+                require!(
+                    Storage,
                     is_sound,
                     "the log is damaged at event {}; restore a backup",
                     self.seq + 1
@@ -183,7 +185,7 @@ impl Fold {
         )?;
         self.study
             .as_mut()
-            .context("the log is empty; restore a backup")
+            .context(ErrorKind::Storage.error("the log is empty; restore a backup"))
     }
 }
 
@@ -226,10 +228,15 @@ fn each_record(
         let event = match format {
             1 => format_1::read(text),
             FORMAT => serde_json::from_str(text).map_err(Into::into),
-            _ => bail!("event {seq} has format {format}, from a newer version; upgrade labloop"),
+            _ => bail!(ErrorKind::Storage.error(format!(
+                "event {seq} has format {format}, from a newer version; upgrade labloop"
+            ))),
         };
-        let event = event
-            .with_context(|| format!("the log is damaged at event {seq}; restore a backup"))?;
+        let event = event.with_context(|| {
+            ErrorKind::Storage.error(format!(
+                "the log is damaged at event {seq}; restore a backup"
+            ))
+        })?;
         visit(Record {
             seq: seq as u64,
             at: at as u64,

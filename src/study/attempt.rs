@@ -66,6 +66,9 @@ pub struct Job {
     pub attempt: AttemptId,
     pub slot: String,
     pub config: Written,
+    /// The parameters that the config lacks, since their `when` does not hold.
+    #[serde(default)]
+    pub inactive: Vec<String>,
     /// Its start was allowed before, so an oracle that has no trace of it must not run it.
     pub confirmed: bool,
     /// The metric whose intermediate values matter.

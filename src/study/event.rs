@@ -59,7 +59,7 @@ pub enum Event {
         metrics: Metrics,
         achieved: Written,
     },
-    /// The first objective at a step where trials are compared.
+    /// An intermediate value of the first objective.
     Reached {
         trial: TrialId,
         step: f64,

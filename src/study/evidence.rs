@@ -1,6 +1,8 @@
 //! What each trial teaches, decided here alone, and the engine's view of a study that follows.
 
-use super::imputation::Imputer;
+use std::cell::LazyCell;
+
+use super::curves::Forecaster;
 use super::{Status, Study, Trial};
 use crate::engine::{Evidence, Fate, Metrics, Objectives, Surrogate, Task};
 
@@ -37,7 +39,7 @@ impl Study {
     }
 
     fn evidence(&self) -> Vec<Evidence> {
-        let mut imputer = Imputer::new(self);
+        let mut forecaster = LazyCell::new(|| Forecaster::new(self));
         let row = |trial: &Trial| {
             let (fate, measured) = trial.lesson()?;
             // Format 1 could log a setting as null, which has no place in the space.
@@ -51,8 +53,13 @@ impl Study {
                     .space
                     .encode_reached(&trial.config, &trial.achieved),
                 measured: measured.cloned().unwrap_or_default(),
-                imputed: imputer.worth(trial).pop().map(|(metric, mean)| crate::engine::Imputed { metric, mean, sd: 0.0 }),
-                cost: None,
+                imputed: match fate {
+                    Fate::Stopped => forecaster
+                        .as_mut()
+                        .and_then(|forecaster| forecaster.imputed(trial)),
+                    _ => None,
+                },
+                cost: self.cost_of(trial).filter(|_| fate == Fate::Finished),
                 fate,
                 // A search or a probe narrows this to its own region.
                 is_within_reach: true,
@@ -64,6 +71,11 @@ impl Study {
     /// The task of a search, which [confines](Task::confine) it to the region that it is given.
     pub fn task(&self) -> Task {
         let spec = &self.spec;
+        let evidence = self.evidence();
+        let objectives = spec.objectives.those(|metric| {
+            let mut readings = evidence.iter().filter_map(|row| row.reading(metric));
+            readings.nth(Surrogate::MIN_RESULTS - 1).is_some()
+        });
         Task {
             constraints: spec.constraints.clone(),
             settings: spec.settings(),
@@ -76,12 +88,13 @@ impl Study {
             ordinal: self.trials.len() as u64,
             budget: spec.budget,
             spent: self.spent(),
-            evidence: self.evidence(),
+            spending: self.spending(),
+            evidence,
             fits: self.fits.clone(),
             beliefs: spec.space.place(&spec.belief),
             related: self.modelled_related().to_vec(),
             start: self.due_starts(),
-            ..Task::new(spec.space.clone(), self.modelled_objectives())
+            ..Task::new(spec.space.clone(), objectives)
         }
     }
 

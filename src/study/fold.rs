@@ -82,7 +82,7 @@ impl Study {
                 achieved,
             } => self.add(trial, metrics, &achieved)?,
             Event::Reached { trial, step, value } => {
-                self.trial_mut(trial)?.rungs.push((step, value))
+                self.trial_mut(trial)?.curve.push((step, value))
             }
             Event::Amended {
                 trial,
@@ -220,9 +220,9 @@ impl Study {
         if let Some(objectives) = &patch.objectives {
             let before = &self.spec.objectives;
             self.past_objectives.extend(before.keys().cloned());
-            // Rungs hold the first objective, and values of two metrics must never be compared.
+            // Curves hold the first objective, and values of two metrics must never be compared.
             if objectives.keys().next() != before.keys().next() {
-                self.trials.iter_mut().for_each(|trial| trial.rungs.clear());
+                self.trials.iter_mut().for_each(|trial| trial.curve.clear());
             }
         }
         if patch.moves_limits() {
@@ -443,10 +443,10 @@ impl Trial {
         if !metrics.is_empty() {
             self.kept_aside.push(metrics);
         }
-        // An open trial is run again, and will reach settings and rungs of its own.
+        // An open trial is run again, and will have settings and a curve of its own.
         if self.is_open() {
             self.achieved.clear();
-            self.rungs.clear();
+            self.curve.clear();
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::space::{Bounds, listed};
 
 const NO_CHANGE: &str = "Nothing changed: the limits and goals are as before, and the engine takes no notice of an answer's words";
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Instruction {
     /// Counts from 1.
     pub id: usize,

@@ -1,13 +1,15 @@
 //! A study as a fold over its events. Pure: time is an argument, and storage is someone else's job.
 
 mod attempt;
+mod cost;
+mod curves;
 mod domain;
 mod draft;
 mod event;
 mod evidence;
 mod filed;
 mod fold;
-mod imputation;
+
 mod instruction;
 mod lifecycle;
 mod memo;
@@ -19,9 +21,11 @@ mod slots;
 mod spec;
 mod start;
 mod steering;
+mod stopping;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod view;
 mod wake;
 
 use std::collections::BTreeMap;
@@ -41,15 +45,17 @@ pub use instruction::Instruction;
 pub use lifecycle::{Arrival, MAX_METRICS, check_metrics, recheck_metrics};
 use memo::Memo;
 pub use origin::SIMULATOR_COLUMN;
-pub use progress::{EarlyStopping, Progress};
-pub use related::{MAX_RELATED, MAX_RELATED_ROWS, RelatedRow, RelatedTable};
+pub use progress::Progress;
+pub use related::{MAX_RELATED, MAX_RELATED_ROWS, RelatedRow, RelatedTable, RelatedView};
 pub use setup::{Patch, Shared, Spec};
 pub use slots::{Holder, Live, Presence, Scene, SlotState, SlotView, Undelivered};
 pub use spec::{MAX_BUDGET, check_beta, check_budget};
 use start::Start;
 pub use steering::{Charter, Role, Steering, Usage};
+pub use stopping::EarlyStopping;
 use trial::Standing;
 pub use trial::{Amendment, Opening, Source, Status, Trial, TrialId};
+pub use view::TrialView;
 pub use wake::{Turns, Wake};
 
 use crate::engine::{Fits, Related, pareto};
@@ -95,7 +101,7 @@ pub struct Study {
     revision: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     Active,
@@ -198,6 +204,7 @@ impl Study {
             attempt: attempt.id.clone(),
             slot: attempt.slot.clone(),
             config: trial.config.written(),
+            inactive: trial.config.inactive().cloned().collect(),
             confirmed: attempt.confirmed_at.is_some(),
             objective: Some(self.spec.objectives.leading().0.clone()),
             simulator: self.simulator.clone(),
@@ -224,10 +231,18 @@ impl Study {
             .count() as u64
     }
 
+    /// How many more trials may be opened. Under a cost budget, that is an estimate until it is 0.
     pub fn budget_left(&self) -> u64 {
-        self.spec
+        self.remaining().unwrap_or(u64::MAX)
+    }
+
+    /// The same, unless nothing limits it yet.
+    pub fn remaining(&self) -> Option<u64> {
+        let trials = self
+            .spec
             .budget
-            .map_or(u64::MAX, |budget| budget.saturating_sub(self.spent()))
+            .map(|budget| budget.saturating_sub(self.spent()));
+        trials.into_iter().chain(self.affordable()).min()
     }
 
     /// The observed trials that meet every constraint, with their losses.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::{Draft, Event, Spec, Study};
 use crate::engine::{Evidence, Fate, Metrics, Related, Surrogate};
@@ -27,6 +27,13 @@ pub struct RelatedTable {
 /// The settings, and the metrics. An experiment without any metric failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RelatedRow(pub Vec<Option<Level>>, pub Vec<Option<f64>>);
+
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct RelatedView {
+    rows: usize,
+    parameters: Vec<String>,
+    metrics: Vec<String>,
+}
 
 impl RelatedRow {
     fn key(&self) -> (&Cells, Vec<Option<u64>>) {
@@ -99,13 +106,17 @@ impl RelatedTable {
 }
 
 impl Study {
-    /// What `status` says of each campaign, by its name.
-    pub fn related_view(&self) -> Value {
-        let view = |table: &Arc<RelatedTable>| {
-            let summary = json!({"rows": table.rows.len(), "parameters": table.parameters, "metrics": table.metrics});
-            (table.name.clone(), summary)
+    /// By the campaign's name.
+    pub fn related_view(&self) -> IndexMap<String, RelatedView> {
+        let view = |table: &Arc<RelatedTable>| RelatedView {
+            rows: table.rows.len(),
+            parameters: table.parameters.clone(),
+            metrics: table.metrics.clone(),
         };
-        Value::Object(self.related.values().map(view).collect())
+        self.related
+            .iter()
+            .map(|(name, table)| (name.clone(), view(table)))
+            .collect()
     }
 
     /// One that shares no objective since `set-objectives` waits until it does again.

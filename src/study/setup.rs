@@ -6,9 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
 
 use super::{Charter, EarlyStopping};
 use crate::engine::{Acqf, Constraints, Metrics, Objectives, Profile, Strategy};
@@ -55,14 +53,7 @@ macro_rules! settings {
         impl Patch {
             pub const KEYS: &[&str] = &[$(stringify!($key)),+];
 
-            /// Reads one setting as a user wrote it.
-            pub fn read(&mut self, key: &str, value: &Value) -> Result<()> {
-                match key {
-                    $(stringify!($key) => self.$key = Some(crate::decode(value)?),)+
-                    _ => bail!("there is no setting `{key}`"),
-                }
-                Ok(())
-            }
+
 
             /// This patch, with `other`'s value wherever it has none.
             pub fn or(self, other: Self) -> Self {
@@ -124,6 +115,9 @@ settings! {
         name: String,
         context: String,
         budget: Option<u64>,
+        /// The metric that the search is to buy the most for, and the total at which the campaign ends.
+        cost: Option<String>,
+        cost_budget: Option<f64>,
         /// As they were written.
         rules: Vec<String>,
         pool: Option<Arc<Pool>>,
@@ -156,7 +150,7 @@ fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(source: D) -> Result<Op
 }
 
 /// Parameters that the slots of a group have in common.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Shared {
     pub parameters: Vec<String>,

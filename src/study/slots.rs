@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Phase, Record, Study, Timestamp, TrialId};
@@ -36,7 +37,7 @@ pub struct Scene<'a> {
 }
 
 /// An alert that a hook has not taken yet.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Undelivered {
     pub event: String,
     pub text: String,
@@ -65,7 +66,7 @@ crate::named!(SlotState as "state" {
     Unused = "unused",
 });
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct SlotView {
     pub name: String,
     pub state: SlotState,

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::cost::SECONDS;
 use super::start::MAX_STARTS;
 use super::{Domain, Patch, Shared, Spec, Trial};
 use crate::engine::{Acqf, Settings};
@@ -82,8 +83,9 @@ impl Patch {
             );
         }
         if let Some(Some(rule)) = &self.early_stopping {
-            rule.check().context("`early_stopping`")?;
+            rule.check(&spec.objectives).context("`early_stopping`")?;
         }
+        spec.check_cost()?;
         if let Some(shared) = &spec.shared {
             shared.check(spec)?;
         }
@@ -213,11 +215,14 @@ impl Spec {
         })
     }
 
-    /// The objectives and the constrained metrics, each once.
+    /// The objectives, the constrained metrics and any cost that has to be reported, each once.
     pub fn metrics(&self) -> indexmap::IndexSet<&String> {
+        let constrained = self.constraints.iter().map(|constraint| &constraint.metric);
+        let cost = self.cost.iter().filter(|&cost| cost != SECONDS);
         self.objectives
             .keys()
-            .chain(self.constraints.iter().map(|constraint| &constraint.metric))
+            .chain(constrained)
+            .chain(cost)
             .collect()
     }
 }

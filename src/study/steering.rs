@@ -25,7 +25,7 @@ pub struct Charter {
     pub spend_cap: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Usage {
     /// All input tokens, of which some came from the provider's cache.
     pub input_tokens: u64,

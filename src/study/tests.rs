@@ -1,7 +1,7 @@
 use serde_json::{Value, from_value, json};
 
 use super::*;
-use crate::engine::{Fate, Metrics, Surrogate};
+use crate::engine::{Fate, Metrics};
 
 /// A study of `x`, with the objectives `y` and `z` unless `settings` say otherwise.
 fn study(settings: Value) -> Study {
@@ -87,56 +87,73 @@ fn what_a_failed_or_lost_trial_reported_early_is_no_part_of_a_later_result() {
     assert_eq!(json!(study[trial].kept_aside), json!([{"y": 1000.0}]));
 }
 
-#[test]
-fn a_stopped_trial_is_worth_the_final_value_of_its_rank_and_is_never_a_measurement() {
-    for (direction, sign) in [("min", 1.0), ("max", -1.0)] {
-        let mut study = study(json!({"objectives": {"y": direction}}));
-        let mut run = |x: f64, then: f64, last: Option<f64>| {
-            let (metrics, status) = match last {
-                Some(last) => (json!({"y": sign * last}), Status::Observed),
-                None => (json!({}), Status::Stopped),
-            };
-            let trial = add(&mut study, x, &metrics, status);
-            study
-                .apply(
-                    0,
-                    Event::Reached {
-                        trial,
-                        step: 2.0,
-                        value: sign * then,
-                    },
-                )
-                .unwrap();
-            study.task().evidence[trial - 1]
-                .imputed
-                .get("y")
-                .map(|value| sign * value)
-        };
-        assert_eq!(run(0.0, 25.0, None), None);
-        for (x, then, last) in [(0.1, 10.0, 2.0), (0.2, 20.0, 1.0), (0.3, 30.0, 6.0)] {
-            assert_eq!(run(x, then, Some(last)), None);
+/// Reports a curve until the trial is stopped or ends at step 40. Gives the last step.
+fn train(study: &mut Study, x: f64, curve: impl Fn(f64) -> f64) -> f64 {
+    let trial = add(study, x, &json!({}), Status::Pending);
+    let mut draft = Draft::new(study, 0);
+    for step in (1..40).map(f64::from) {
+        draft.reach(trial, step, curve(step), true);
+        if draft[trial].status == Status::Stopped {
+            return step;
         }
-        assert_eq!(
-            [
-                run(0.4, 5.0, None),
-                run(0.5, 25.0, None),
-                run(0.6, 33.0, None)
-            ],
-            [1.0, 4.0, 9.0].map(Some)
-        );
+    }
+    draft.receive(trial, Metrics::from([("y".into(), curve(40.0))]));
+    40.0
+}
 
-        let task = study.confined_task();
-        assert_eq!((task.results(), task.rivals().count()), (3, 3));
-        assert_eq!(task.best().unwrap().point, [0.2]);
-        let surrogate = Surrogate::new(&task, &Fits::new).unwrap();
-        let model = &surrogate.models[0];
-        assert_eq!(model.diagnostics(&task, &surrogate).n_observed, 3);
-        let drawn: Vec<f64> = model
-            .held_out()
-            .iter()
-            .map(|[value, _]| (sign * value).round())
-            .collect();
-        assert_eq!(drawn, [2.0, 1.0, 6.0]);
+#[test]
+fn a_hopeless_curve_is_stopped_and_teaches_its_end_while_a_slow_starter_is_spared() {
+    for (direction, scale, shift) in [("min", 1.0, 0.0), ("max", -1e6, 3e7), ("min", 1e-7, -1.0)] {
+        let mut study =
+            study(json!({"objectives": {"y": direction}, "early_stopping": {"max_step": 40}}));
+        let decay = |end: f64, pace: f64| {
+            move |step: f64| shift + scale * (end + (1.0 - end) * (-step / pace).exp())
+        };
+        assert_eq!(train(&mut study, 0.1, decay(0.3, 2.0)), 40.0);
+        assert!(train(&mut study, 0.2, decay(0.7, 2.0)) <= 10.0);
+        assert!(train(&mut study, 0.3, decay(1.0, 2.0)) <= 12.0);
+        assert_eq!(train(&mut study, 0.4, decay(0.1, 9.0)), 40.0);
+
+        let task = study.task();
+        let imputed = task.evidence[1].imputed.as_ref().unwrap();
+        assert!(
+            ((imputed.mean - shift) / scale - 0.7).abs() < 0.15,
+            "{imputed:?}"
+        );
+        assert_eq!(
+            (
+                task.measurements("y").count(),
+                task.results(),
+                task.rivals().count()
+            ),
+            (2, 4, 2)
+        );
+    }
+}
+
+#[test]
+fn any_curves_give_finite_imputations_that_never_beat_the_best_result() {
+    use rand::RngExt;
+    for seed in 0..200 {
+        let rng = std::cell::RefCell::new(crate::engine::random::generator(seed, 0));
+        let mut study =
+            study(json!({"objectives": {"y": "min"}, "early_stopping": {"max_step": 40}}));
+        for index in 0..6 {
+            let size = 10_f64.powi(rng.borrow_mut().random_range(-300..300) * (seed % 2) as i32);
+            let noise = |step: f64| {
+                size * (rng.borrow_mut().random::<f64>() + f64::from(index % 3) / step).round()
+            };
+            train(&mut study, f64::from(index) / 10.0, noise);
+        }
+        let best = study.best(None).unwrap().metrics["y"];
+        for imputed in study
+            .task()
+            .evidence
+            .into_iter()
+            .filter_map(|row| row.imputed)
+        {
+            assert!(imputed.mean >= best && imputed.mean.is_finite() && imputed.sd.is_finite());
+        }
     }
 }
 

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::{Attempt, Domain, Ending, Memo, Timestamp, rfc3339};
+use super::{Attempt, Domain, Ending, Memo, Timestamp};
 use crate::engine::{Expectation, Metrics};
 use crate::space::{Config, Partial, Space, Written};
 
@@ -78,8 +77,8 @@ pub struct Trial {
     /// The cells of its imported row that were taken for rounded values.
     pub as_written: Partial,
     pub amendments: Vec<Amendment>,
-    /// The first objective at each step where trials are compared.
-    pub rungs: Vec<(f64, f64)>,
+    /// Some of the first objective's intermediate values, by ascending step.
+    pub curve: Vec<(f64, f64)>,
     pub(super) standing: Standing,
     /// Its result came after it was closed or doubted.
     pub late: bool,
@@ -113,7 +112,7 @@ impl PartialEq for Standing {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Amendment {
     pub was: Metrics,
     #[serde(skip_serializing_if = "Partial::is_empty")]
@@ -149,7 +148,7 @@ impl Trial {
             shelved: Partial::new(),
             objection: Memo::default(),
             amendments: Vec::new(),
-            rungs: Vec::new(),
+            curve: Vec::new(),
             standing: Standing::Logged { is_outside: false },
             late: false,
             kept_aside: Vec::new(),
@@ -229,48 +228,5 @@ impl Trial {
     pub fn costs_budget(&self) -> bool {
         self.source != Source::Import
             && (self.status != Status::Cancelled || (!self.void && self.starts() > 0))
-    }
-
-    /// The form in which every interface shows a trial.
-    pub fn view(&self) -> Value {
-        let flags = [
-            ("late", self.late),
-            ("conflict", !self.kept_aside.is_empty()),
-            ("amended", !self.amendments.is_empty()),
-            ("outside_space", self.is_outside()),
-        ];
-        let flags: Vec<&str> = flags
-            .into_iter()
-            .filter_map(|(flag, is_set)| is_set.then_some(flag))
-            .collect();
-        let last = self.attempts.last();
-        let outcome = last.and_then(|attempt| attempt.outcome.as_ref());
-        let stderr = outcome.and_then(|outcome| match &outcome.ending {
-            Ending::Failed { stderr, .. } if !stderr.is_empty() => Some(stderr),
-            _ => None,
-        });
-        let mut view = json!({
-            "trial_id": self.id,
-            "status": self.status,
-            "config": self.config,
-            "metrics": self.metrics,
-            "achieved": (!self.achieved.is_empty()).then_some(&self.achieved),
-            "amendments": (!self.amendments.is_empty()).then_some(&self.amendments),
-            "source": self.source,
-            "reason": self.reason,
-            "cause": self.cause,
-            "stderr": stderr,
-            "flags": flags,
-            "kept_aside": (!self.kept_aside.is_empty()).then_some(&self.kept_aside),
-            "slot": last.map(|attempt| &attempt.slot),
-            "attempts": last.map(|_| self.starts()),
-            "seconds": outcome.map(|outcome| outcome.seconds),
-            "opened_at": rfc3339(self.opened_at),
-            "closed_at": self.closed_at.map(rfc3339),
-        });
-        view.as_object_mut()
-            .expect("an object")
-            .retain(|_, value| !value.is_null());
-        view
     }
 }

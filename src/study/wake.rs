@@ -60,7 +60,7 @@ impl Turns {
         // Format 1 did not log the start of a turn.
         let (wakes, began) = self.under_way.take().unwrap_or((Vec::new(), results));
         self.last = Some(began);
-        
+
         for wake in wakes {
             self.last_by_cause.insert(wake, began);
         }

@@ -13,7 +13,7 @@ const MISSING: [&str; 9] = [
     "", "pending", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Decimal {
     Point,

@@ -1,89 +1,104 @@
-//! The state of a campaign, and the verbs that hold it or let it go on.
+//! The verbs that hold a campaign, or let it go on.
 
 use anyhow::{Result, bail};
-use serde_json::{Map, Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{Actor, Reply, Request, merged, steering};
+use super::flags::NoFlags;
+use super::{Actor, Reply, Rights, Verb};
+use crate::ErrorKind;
 use crate::space::listed;
-use crate::study::{Draft, Event, Holder, Mode, Status, Study, Trial, Undelivered, rfc3339};
+use crate::study::{Draft, Event, Mode, TrialId};
 
-pub fn status(study: &Study, holder: Option<&Holder>, undelivered: &[Undelivered]) -> Value {
-    let count = |&status: &Status| {
-        (
-            status.name().to_string(),
-            study.with_status(status).count().into(),
+pub fn verbs() -> Vec<Verb> {
+    vec![
+        Verb::write(
+            "pause",
+            pause,
+            "Start nothing new. Running experiments finish, and `run` waits",
+        ),
+        Verb::write("resume", resume, "Undo `pause` or `stop`"),
+        Verb::write(
+            "stop",
+            stop,
+            "Start nothing new. Running experiments finish, and `run` exits",
         )
-    };
-    let counts: Map<String, Value> = Status::ALL.iter().map(count).collect();
-    let head = merged(
-        json!({"name": study.spec.name, "study_id": study.id, "mode": study.mode}),
-        counts,
-    );
-    let mut rest = json!({
-        "spent": study.spent(),
-        "remaining": study.spec.budget.map(|_| study.budget_left()),
-        "best": study.best(None).filter(|_| study.spec.objectives.len() == 1).map(Trial::view),
-        "slots": study.slots(holder.map_or(&Default::default(), |holder| &holder.live.slots)),
-        "waiting_for": holder.and_then(|holder| holder.live.waiting_for.as_ref()),
-        "undelivered_alerts": undelivered,
-        "simulator": study.simulator,
-        "lease": holder.map(|holder| json!({"host": holder.host, "pid": holder.pid, "heartbeat": rfc3339(holder.heartbeat)})),
-    });
-    if !study.related.is_empty() {
-        rest["related"] = study.related_view();
-    }
-    merged(
-        merged(merged(head, study.spec.view()), rest),
-        steering::view(study),
-    )
+        .open_to(Rights::LEADERS),
+        Verb::write(
+            "release",
+            release,
+            "Put a held instrument back in service, once you have checked it",
+        )
+        .example("--slot 2"),
+    ]
 }
 
-fn set_mode(draft: &mut Draft, mode: Mode) -> Result<Reply> {
+#[derive(Serialize, JsonSchema)]
+struct ModeSet {
+    mode: Mode,
+    running: Vec<TrialId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
+}
+
+fn set_mode(draft: &mut Draft, mode: Mode, note: Option<&'static str>) -> Result<Reply<ModeSet>> {
     if draft.mode != mode {
         draft.record(Event::ModeSet { mode });
     }
-    let running: Vec<_> = draft
-        .live()
-        .filter(|(trial, _)| trial.is_open())
-        .map(|(trial, _)| trial.id)
-        .collect();
-    Ok(Reply::new(json!({"mode": mode, "running": running})))
+    let running = draft.live().filter(|(trial, _)| trial.is_open());
+    Ok(Reply::of(ModeSet {
+        mode,
+        running: running.map(|(trial, _)| trial.id).collect(),
+        note,
+    }))
 }
 
-pub fn pause(draft: &mut Draft, _: &Request) -> Result<Reply> {
-    set_mode(draft, Mode::Paused)
+fn pause(draft: &mut Draft, _: Actor, _: NoFlags) -> Result<Reply<ModeSet>> {
+    set_mode(draft, Mode::Paused, None)
 }
 
-pub fn resume(draft: &mut Draft, _: &Request) -> Result<Reply> {
-    set_mode(draft, Mode::Active)
+fn resume(draft: &mut Draft, _: Actor, _: NoFlags) -> Result<Reply<ModeSet>> {
+    set_mode(draft, Mode::Active, None)
 }
 
-pub fn stop(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    if request.actor != Actor::Person
-        && !draft
-            .spec
-            .agent
-            .as_ref()
-            .is_some_and(|charter| charter.may_stop)
-    {
-        draft.record(Event::HandedOff { for_good: true });
-        return Ok(Reply::new(
-            json!({"mode": draft.mode, "note": "the engine spends the rest of the budget"}),
-        ));
+fn stop(draft: &mut Draft, actor: Actor, _: NoFlags) -> Result<Reply<ModeSet>> {
+    let charter = draft.spec.agent.as_ref();
+    if actor == Actor::Person || charter.is_some_and(|charter| charter.may_stop) {
+        return set_mode(draft, Mode::Stopped, None);
     }
-    set_mode(draft, Mode::Stopped)
+    draft.record(Event::HandedOff { for_good: true });
+    set_mode(
+        draft,
+        draft.mode,
+        Some("the engine spends the rest of the budget"),
+    )
 }
 
-pub fn release(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let held = || listed(draft.holds.keys());
-    let slot = match request.get::<String>("slot")? {
+#[derive(Deserialize, JsonSchema)]
+struct Release {
+    /// Its name in `status` (default: the only one that is held)
+    slot: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Released {
+    released: String,
+    held: Vec<String>,
+}
+
+fn release(draft: &mut Draft, _: Actor, flags: Release) -> Result<Reply<Released>> {
+    let held = listed(draft.holds.keys());
+    let slot = match flags.slot {
         Some(slot) if draft.holds.contains_key(&slot) => slot,
-        Some(slot) => bail!("slot `{slot}` is not held; held slots: {}", held()),
-        None if draft.holds.len() == 1 => held(),
-        None => bail!("name the instrument with --slot; held slots: {}", held()),
+        Some(slot) => bail!(
+            ErrorKind::Conflict.error(format!("slot `{slot}` is not held; held slots: {held}"))
+        ),
+        None if draft.holds.len() == 1 => held,
+        None => bail!("name the instrument with --slot; held slots: {held}"),
     };
     draft.record(Event::Released { slot: slot.clone() });
-    Ok(Reply::new(
-        json!({"released": slot, "held": draft.holds.keys().collect::<Vec<_>>()}),
-    ))
+    Ok(Reply::of(Released {
+        released: slot,
+        held: draft.holds.keys().cloned().collect(),
+    }))
 }

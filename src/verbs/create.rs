@@ -1,71 +1,90 @@
 //! `create`: a study's first specification.
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::Request;
-use crate::space::Pool;
-use crate::study::Spec;
+use super::flags::TableText;
+use super::{Action, Rights, Setup, Verb};
+use crate::engine::{Acqf, Constraint, Constraints, Direction, Objectives};
+use crate::space::{Beliefs, Definition, Pool, Space, Written};
+use crate::study::{EarlyStopping, Patch, Spec};
 
-/// `default_seed` is used unless the request has one.
-pub fn spec(request: &Request, default_seed: u64) -> Result<Spec> {
-    let mut patch = request.patch(&["pool"])?;
-    if let (Some(table), Some(space)) = (request.get::<String>("pool")?, &patch.space) {
-        let rules = patch.rules.as_deref().unwrap_or_default();
-        let pool = Pool::read(&table, space, rules).context("--pool")?;
-        patch.pool = Some(Some(pool.into()));
-    }
-    Spec::create(patch, default_seed)
+pub fn verbs() -> Vec<Verb> {
+    vec![
+        Verb::new::<Create, Setup>("create", "Create a study. Never overwrites a file", Action::Create)
+            .example(r#"--space '{"x":{"kind":"range","lower":0,"upper":5}}' --objectives '{"loss":"minimize"}'"#)
+            .open_to(Rights::CLIENT),
+    ]
 }
 
-impl Spec {
-    /// The summary that `create`, `status` and every `set-` verb reply with.
-    pub fn view(&self) -> Value {
-        let objective = |(metric, direction): (_, &crate::engine::Direction)| json!({"metric": metric, "minimize": direction.sign() > 0.0});
-        let mut view = json!({
-            "space": self.space,
-            "objectives": self.objectives.iter().map(objective).collect::<Vec<_>>(),
-            "constraints": self.constraints,
-            "acqf": self.acqf(),
-            "is_moo": self.objectives.len() > 1,
-            "bounds": self.bounds.iter().chain(&self.focus).collect::<indexmap::IndexMap<_, _>>(),
-            "strategy": self.strategy,
-            "kernel": self.kernel,
-            "budget": self.budget,
-            "seed": self.seed,
-        });
-        if self.acqf() == crate::engine::Acqf::Ucb {
-            view["beta"] = self.settings().beta().into();
-        }
-        let optional = [
-            ("rules", json!(self.rules)),
-            ("start", json!(self.start)),
-            ("pool", json!(self.pool.as_deref().map(Pool::summary))),
-            ("shared", json!(self.shared)),
-            ("early_stopping", json!(self.early_stopping)),
-        ];
-        optional
-            .into_iter()
-            .filter(|(_, value)| !value.is_null() && *value != json!([]))
-            .for_each(|(key, value)| view[key] = value);
-        // The numbers themselves would swamp every reply.
-        for descriptors in view["space"]
-            .as_object_mut()
-            .into_iter()
-            .flatten()
-            .filter_map(|(_, parameter)| parameter.get_mut("descriptors"))
-        {
-            *descriptors = true.into();
-        }
-        if !self.focus.is_empty() {
-            view["bounds_of_a_person"] = json!(self.bounds);
-        }
-        if !self.belief.is_empty() {
-            view["belief"] = json!(self.belief);
-        }
-        if !self.reference.is_empty() {
-            view["reference"] = json!(self.reference);
-        }
-        view
+#[derive(Deserialize, JsonSchema)]
+pub struct Create {
+    /// Parameters by name, each of kind `range` (`lower`, `upper`, `step`, `type`, `log_scale`) or `choice` (`values`,
+    /// `ordered`). With `when`, such as `{"model":["svc"]}`, one exists only at those levels
+    #[schemars(with = "IndexMap<String, Definition>")]
+    space: Space,
+    /// One to four metrics, each `minimize` or `maximize`
+    #[schemars(with = "IndexMap<String, Direction>")]
+    objectives: Objectives,
+    /// Limits on results, each a `metric` with `lower`, `upper` or both
+    #[schemars(with = "Option<Vec<Constraint>>")]
+    constraints: Option<Constraints>,
+    /// The acquisition function
+    acqf: Option<Acqf>,
+    /// For `ucb`: how far to explore. The bound lies √beta deviations out (default 2)
+    beta: Option<f64>,
+    /// Such as `a + 2*b <= 1` or `not (base == 'KOH' and solvent == 'EtOAc')`
+    rules: Option<Vec<String>>,
+    /// Where you would bet two to one that the best lies, as `set-belief` takes it
+    belief: Option<Beliefs>,
+    /// Settings to run first. The engine fills in what they leave out
+    start: Option<Vec<Written>>,
+    /// A CSV of the allowed candidates
+    pool: Option<TableText>,
+    /// Makes the proposals repeatable (default: random)
+    seed: Option<u64>,
+    /// How many experiments to run (default: no limit)
+    budget: Option<u64>,
+    /// A metric, or `seconds` for the run time, for which the search is to buy the most
+    cost: Option<String>,
+    /// The total of that cost at which nothing more starts
+    cost_budget: Option<f64>,
+    /// Lets `progress` stop a trial. `{"max_step": 50}`, the last step of a whole run, is enough
+    early_stopping: Option<EarlyStopping>,
+    /// What you know of the problem, in plain words
+    context: Option<String>,
+}
+
+impl Create {
+    /// `default_seed` is used unless it has one.
+    pub fn spec(self, default_seed: u64) -> Result<Spec> {
+        let rules = self.rules.as_deref().unwrap_or_default();
+        let pool = self
+            .pool
+            .map(|table| Pool::read(&table.0, &self.space, rules));
+        let patch = Patch {
+            pool: pool
+                .transpose()
+                .context("--pool")?
+                .map(|pool| Some(pool.into())),
+            space: Some(self.space),
+            objectives: Some(self.objectives),
+            constraints: self.constraints,
+            acqf: self.acqf.map(Some),
+            beta: self.beta.map(Some),
+            rules: self.rules,
+            belief: self.belief,
+            start: self.start,
+            seed: self.seed,
+            budget: self.budget.map(Some),
+            cost: self.cost.map(Some),
+            cost_budget: self.cost_budget.map(Some),
+            early_stopping: self.early_stopping.map(Some),
+            context: self.context,
+            ..Patch::default()
+        };
+        Spec::create(patch, default_seed)
     }
 }

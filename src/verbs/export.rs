@@ -2,9 +2,12 @@
 
 use anyhow::Result;
 use indexmap::IndexSet;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Reply, Request};
+use super::flags::NoFlags;
+use super::{Reply, Verb};
 use crate::study::{SIMULATOR_COLUMN, Status, Study, Trial};
 
 /// The prefix of a column with what was reached.
@@ -21,6 +24,17 @@ const DETAILS: [&str; 8] = [
     OPENED_AT,
     "closed_at",
 ];
+
+pub fn verbs() -> Vec<Verb> {
+    let summary = "The trials as CSV. On the command line, `--csv FILE` says where it goes";
+    vec![Verb::read("export", export, summary).example("--csv trials.csv")]
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Exported {
+    rows: usize,
+    csv: String,
+}
 
 fn cell(value: &Value) -> String {
     match value {
@@ -74,7 +88,7 @@ pub fn results_table(study: &Study) -> Result<String> {
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
-pub fn export(study: &Study, _: &Request) -> Result<Reply> {
+fn export(study: &Study, _: NoFlags) -> Result<Reply<Exported>> {
     let achieved: IndexSet<&String> = study
         .trials
         .iter()
@@ -128,7 +142,8 @@ pub fn export(study: &Study, _: &Request) -> Result<Reply> {
             }),
         )?;
     }
-    Ok(Reply::new(
-        json!({"rows": study.trials.len(), "csv": String::from_utf8(writer.into_inner()?)?}),
-    ))
+    Ok(Reply::of(Exported {
+        rows: study.trials.len(),
+        csv: String::from_utf8(writer.into_inner()?)?,
+    }))
 }

@@ -1,15 +1,70 @@
 //! `landscape`: the model's picture of one metric, for plotting.
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Reply, Request, merged};
-use crate::engine::{Fitter, Surrogate};
-use crate::space::{Parameter, Point, Region, Space, listed};
+use super::{Reply, Verb};
+use crate::ErrorKind;
+use crate::engine::{Diagnostics, Fitter, Surrogate};
+use crate::space::{Config, Parameter, Point, Region, Space, listed};
 use crate::study::Study;
 
 const SLICES: usize = 12;
 const GRID: usize = 30;
+
+pub fn verbs() -> Vec<Verb> {
+    let summary = "The model's picture, for plotting: held-out predictions, and slices and a surface through the best trial";
+    vec![Verb::probe("landscape", landscape, summary).example("--x temperature_C --json")]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Viewpoint {
+    /// Default: the first objective
+    metric: Option<String>,
+    /// A parameter of the surface (default: the most important)
+    x: Option<String>,
+    /// The other
+    y: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Landscape {
+    metric: String,
+    through: Config,
+    /// Each measurement, and its prediction from all the others.
+    held_out: Vec<[f64; 2]>,
+    slices: Vec<Slice>,
+    surface: Option<Surface>,
+    #[serde(flatten)]
+    diagnostics: Diagnostics,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Slice {
+    name: String,
+    points: Vec<Band>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Band {
+    at: Value,
+    low: f64,
+    mean: f64,
+    high: f64,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Surface {
+    x: String,
+    y: String,
+    xs: Vec<Value>,
+    ys: Vec<Value>,
+    /// These two go row by row.
+    mean: Vec<f64>,
+    sd: Vec<f64>,
+}
 
 /// Evenly spaced coordinates along an axis, with their values.
 fn ticks(space: &Space, axis: usize) -> Vec<(f64, Value)> {
@@ -24,10 +79,10 @@ fn ticks(space: &Space, axis: usize) -> Vec<(f64, Value)> {
     }
 }
 
-pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply> {
+fn landscape(study: &Study, flags: Viewpoint, fitter: Fitter) -> Result<Reply<Landscape>> {
     let (task, space) = (study.confined_task(), &study.spec.space);
     let surrogate = Surrogate::new(&task, fitter)?;
-    let model = match request.get::<String>("metric")? {
+    let model = match flags.metric {
         None => &surrogate.models[0],
         Some(metric) => surrogate.model(&metric).with_context(|| {
             format!(
@@ -39,7 +94,9 @@ pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
     let diagnostics = model.diagnostics(&task, &surrogate);
     let centre = &task
         .best()
-        .context("need observed trials: no result has the first objective")?
+        .context(
+            ErrorKind::NotReady.error("need observed trials: no result has the first objective"),
+        )?
         .point;
     let moved = |moves: &[(usize, f64)]| -> Point {
         let mut point = centre.clone();
@@ -57,38 +114,53 @@ pub fn landscape(study: &Study, request: &Request, fitter: Fitter) -> Result<Rep
                 .map(|tick| moved(&[(axis, tick.0)]))
                 .collect::<Vec<_>>(),
         );
-        let points = ticks
-            .iter()
-            .zip(bands)
-            .map(|(tick, [low, mean, high])| json!({"at": tick.1, "low": low, "mean": mean, "high": high}));
-        json!({"name": space.name(axis), "points": points.collect::<Value>()})
+        let band = |((_, at), [low, mean, high]): (_, [f64; 3])| Band {
+            at,
+            low,
+            mean,
+            high,
+        };
+        Slice {
+            name: space.name(axis).clone(),
+            points: ticks.into_iter().zip(bands).map(band).collect(),
+        }
     };
     let mut shown = ranked[..ranked.len().min(SLICES)].to_vec();
     shown.sort_unstable();
 
-    let named = |flag: &str| {
-        request
-            .get::<String>(flag)?
-            .map(|name| space.axis(&name))
-            .transpose()
-    };
-    let (x, y) = (named("x")?, named("y")?);
+    let named = |flag: Option<String>| flag.map(|name| space.axis(&name)).transpose();
+    let (x, y) = (named(flags.x)?, named(flags.y)?);
     ensure!(x.is_none() || x != y, "--x and --y must differ");
     let x = x.or_else(|| ranked.iter().copied().find(|&axis| Some(axis) != y));
     let y = y.or_else(|| ranked.iter().copied().find(|&axis| Some(axis) != x));
-    let surface = x.zip(y).map(|(x, y)| {
-        let (across, up) = (ticks(space, x), ticks(space, y));
-        let grid: Vec<Point> = up.iter().flat_map(|row| across.iter().map(|column| moved(&[(x, column.0), (y, row.0)]))).collect();
-        let (means, deviations): (Vec<f64>, Vec<f64>) = model.predict(&grid).into_iter().map(|(mean, variance)| (mean, variance.sqrt())).unzip();
-        let values = |ticks: Vec<(f64, Value)>| ticks.into_iter().map(|tick| tick.1).collect::<Value>();
-        json!({"x": space.name(x), "y": space.name(y), "xs": values(across), "ys": values(up), "mean": means, "sd": deviations})
-    });
-    let picture = json!({
-        "metric": model.metric,
-        "through": Region::whole(space).decode(centre),
-        "held_out": model.held_out(),
-        "slices": shown.iter().map(slice).collect::<Value>(),
-        "surface": surface,
-    });
-    Ok(Reply::new(merged(picture, diagnostics)))
+    let surface = |(x, y): (usize, usize)| {
+        let (across, xs): (Vec<f64>, _) = ticks(space, x).into_iter().unzip();
+        let (up, ys): (Vec<f64>, _) = ticks(space, y).into_iter().unzip();
+        let row = |height: f64| {
+            across
+                .iter()
+                .map(move |&place| moved(&[(x, place), (y, height)]))
+        };
+        let grid: Vec<Point> = up.into_iter().flat_map(row).collect();
+        let moments = model.predict(&grid).into_iter();
+        let (mean, sd) = moments
+            .map(|(mean, variance)| (mean, variance.sqrt()))
+            .unzip();
+        Surface {
+            x: space.name(x).clone(),
+            y: space.name(y).clone(),
+            xs,
+            ys,
+            mean,
+            sd,
+        }
+    };
+    Ok(Reply::of(Landscape {
+        metric: model.metric.clone(),
+        through: Region::whole(space).decode(centre),
+        held_out: model.held_out(),
+        slices: shown.iter().map(slice).collect(),
+        surface: x.zip(y).map(surface),
+        diagnostics,
+    }))
 }

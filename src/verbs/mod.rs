@@ -1,99 +1,89 @@
-//! The one set of verbs. Each is a pure function from a study and a request to events and a reply.
-//! The command line, its help and the reference page are all derived from [`CATALOGUE`].
+//! The one set of verbs. Each is a pure function from a study and typed flags to events and a typed reply.
+//! The command line, the reference page, HTTP, MCP, the agent's tools and Python all follow from [`CATALOGUE`].
 
-mod catalogue;
-mod completion;
 mod control;
 mod corrections;
 mod create;
 mod export;
+mod flags;
 mod import;
 mod landscape;
 mod probes;
+mod progress;
 mod propose;
+mod readings;
 mod reconfigure;
 mod reference;
 mod request;
 mod results;
 mod rights;
+mod setup;
+mod status;
 mod steering;
+mod submit;
 mod tailoring;
+mod target;
+mod verb;
+
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub use catalogue::CATALOGUE;
-pub use completion::Completion;
-pub use control::status;
-pub use create::spec;
+pub use create::Create;
 pub use export::results_table;
+pub use flags::{Flag, Kind};
 pub use import::read_related;
 pub use probes::{LEGEND, Recommendation};
 pub use propose::{Asking, MAX_BATCH, proposals};
 pub use reference::reference;
 pub use request::Request;
-pub use rights::Actor;
+use rights::Rights;
+pub use rights::{Actor, Leave};
+pub use setup::Setup;
+pub use status::{Events, Overview};
+pub use submit::Submission;
 pub use tailoring::tailor;
+pub use verb::{Action, Verb};
 
-use crate::engine::Fitter;
+use crate::ErrorKind;
 use crate::space::listed;
-use crate::study::{Draft, Study};
 
-pub struct Verb {
-    pub name: &'static str,
-    pub group: &'static str,
-    pub summary: &'static str,
-    pub flags: &'static [Flag],
-    /// Arguments, as they are typed after the verb.
-    pub example: &'static str,
-    pub action: Action,
-}
-
-#[derive(Clone, Copy)]
-pub struct Flag {
-    /// As in JSON. The command line spells it with hyphens.
-    pub name: &'static str,
-    pub kind: Kind,
-    pub required: bool,
-    pub help: &'static str,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Text,
-    /// Text, with the values to complete.
-    OneOf(&'static [&'static str]),
-    Integer,
-    Number,
-    Switch,
-    Object,
-    /// Of this JSON type.
-    List(&'static str),
-    /// A file's contents. The command line takes its path.
-    File,
-    /// Alone, or with an object.
-    SwitchOrObject,
-    SwitchOrInteger,
-}
-
-/// What a verb needs in order to run.
-pub enum Action {
-    Read(fn(&Study, &Request) -> Result<Reply>),
-    /// Reads, and may fit a model.
-    Probe(fn(&Study, &Request, Fitter) -> Result<Reply>),
-    /// Runs inside a transaction, so it has to be quick.
-    Write(fn(&mut Draft, &Request) -> Result<Reply>),
-    Create,
-    /// Proposes from a snapshot, then commits.
-    Ask,
-    /// The same if the engine has to fill in a config, and otherwise a write.
-    Submit,
-    /// Also reads the lease.
-    Status,
-    /// Reads the log itself.
-    Events,
-}
+pub static CATALOGUE: LazyLock<Vec<Verb>> = LazyLock::new(|| {
+    let groups = [
+        ("Set up", vec![create::verbs()]),
+        (
+            "Propose and evaluate",
+            vec![
+                propose::verbs(),
+                submit::verbs(),
+                progress::verbs(),
+                results::verbs(),
+            ],
+        ),
+        (
+            "Correct, import and export",
+            vec![corrections::verbs(), import::verbs(), export::verbs()],
+        ),
+        ("Reconfigure", vec![reconfigure::verbs()]),
+        (
+            "Probe",
+            vec![probes::verbs(), landscape::verbs(), status::verbs()],
+        ),
+        (
+            "Control a campaign",
+            vec![control::verbs(), steering::verbs()],
+        ),
+    ];
+    let grouped = |(group, lists): (_, Vec<Vec<Verb>>)| {
+        lists
+            .into_iter()
+            .flatten()
+            .map(move |verb| verb.in_group(group))
+    };
+    groups.into_iter().flat_map(grouped).collect()
+});
 
 pub fn find(name: &str) -> Result<&'static Verb> {
     let verb = CATALOGUE.iter().find(|verb| verb.name == name);
@@ -106,15 +96,21 @@ pub fn find(name: &str) -> Result<&'static Verb> {
 }
 
 #[derive(Clone, Debug)]
-pub struct Reply {
-    pub result: Value,
+pub struct Reply<T = Value> {
+    pub result: T,
     pub warnings: Vec<String>,
 }
 
 impl Reply {
     pub fn new(result: impl Into<Value>) -> Self {
+        Self::of(result.into())
+    }
+}
+
+impl<T: Serialize> Reply<T> {
+    pub fn of(result: T) -> Self {
         Self {
-            result: result.into(),
+            result,
             warnings: Vec::new(),
         }
     }
@@ -123,13 +119,23 @@ impl Reply {
         self.warnings.extend(warnings);
         self
     }
+
+    pub fn erased(self) -> Reply {
+        Reply {
+            result: json!(self.result),
+            warnings: self.warnings,
+        }
+    }
 }
 
 /// The line that every interface answers with.
 pub fn envelope(command: &str, reply: Result<Reply>) -> Value {
     let mut envelope = json!({"ok": reply.is_ok(), "command": command});
     match reply {
-        Err(error) => envelope["error"] = format!("{error:#}").into(),
+        Err(error) => {
+            envelope["error"] = format!("{error:#}").into();
+            envelope["kind"] = ErrorKind::of(&error).name().into();
+        }
         Ok(Reply { result, warnings }) => {
             envelope["result"] = result;
             if !warnings.is_empty() {
@@ -138,12 +144,4 @@ pub fn envelope(command: &str, reply: Result<Reply>) -> Value {
         }
     }
     envelope
-}
-
-/// `base` with the fields of `more`. Both are objects.
-fn merged(mut base: Value, more: impl Serialize) -> Value {
-    if let (Value::Object(base), Value::Object(more)) = (&mut base, json!(more)) {
-        base.extend(more);
-    }
-    base
 }

@@ -1,71 +1,130 @@
 //! `suggest` and `ask`: the engine's next points.
 
 use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Reply, Request};
-use crate::engine::{Acqf, Fitter, Proposal, Proposals, propose};
-use crate::space::Region;
-use crate::study::{Basis, Draft, Study};
+use super::results::reply;
+use super::{Action, Reply, Request, Rights, Verb};
+use crate::engine::{Acqf, Fitter, Metrics, Outlook, Proposal, Proposals, propose};
+use crate::space::{Bounds, Config, Region, Written};
+use crate::study::{Basis, Draft, Study, TrialId, TrialView};
+use crate::{ErrorKind, decode, require};
 
 pub const MAX_BATCH: usize = 256;
 const DEFAULT_RADIUS: f64 = 0.1;
 const EXHAUSTED: &str =
     "the space is exhausted: every point within the bounds has been tried or is pending";
 
-/// The active bounds, narrowed for this call alone.
-fn region(study: &Study, request: &Request) -> Result<Region> {
-    let domain = study.domain();
-    domain.check_is_readable()?;
-    let region = match request.get("bounds")? {
-        // A look beyond the agent's own bounds is how it finds out that they are wrong.
-        Some(bounds) => domain
-            .focused
-            .clone()
-            .within(&bounds)
-            .or_else(|_| domain.allowed.clone().within(&bounds))
-            .context("--bounds")?,
-        None => domain.focused.clone(),
-    };
-    let radius = request
-        .get("radius")?
-        .map(Region::check_radius)
-        .transpose()?;
-    let (spec, radius) = match request.get("around")? {
-        None | Some(Value::Bool(false)) if radius.is_some() => bail!("--radius needs --around"),
-        None | Some(Value::Bool(false)) => return Ok(region),
-        Some(Value::Bool(true)) => (Map::new(), radius.unwrap_or(DEFAULT_RADIUS)),
-        Some(Value::Object(spec)) => (spec, radius.unwrap_or(0.0)),
-        Some(other) => bail!("--around stands alone or takes an object of parameters, not {other}"),
-    };
-    let centre = study.best(Some(&region)).or_else(|| study.best(None));
-    let centre =
-        centre.context("need observed trials: --around takes a feasible result to search near")?;
-    let centre = region.decode(&study.spec.space.encode(&centre.config));
-    region.around(&centre, &spec, radius).context("--around")
+pub fn verbs() -> Vec<Verb> {
+    let ask = "Suggest and submit one trial in a single step, which is safe from many processes";
+    vec![
+        Verb::probe("suggest", suggest, "Propose settings, and record nothing")
+            .example("--q 4")
+            .open_to(Rights::ANYONE),
+        Verb::new::<Ask, TrialView>("ask", ask, Action::Ask),
+    ]
 }
 
-pub fn suggest(study: &Study, request: &Request, fitter: Fitter) -> Result<Reply> {
-    let count = request.get("q")?.unwrap_or(1);
+/// These are read by hand, since serde could not say which of them is at fault.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(description = "")]
+struct Narrowing {
+    /// For this call: `[lower, upper]` for a range, or the allowed choices
+    #[schemars(with = "Option<Bounds>")]
+    bounds: Option<Value>,
+    /// Search near the best trial. An object gives parameters a radius, `{"fix": value}` or a list of choices, and
+    /// pins the rest
+    around: Option<Around>,
+    /// With `around`: a share of each range, in (0, 1] (default 0.1). Choices are pinned
+    #[schemars(with = "Option<f64>")]
+    radius: Option<Value>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "--around stands alone or takes an object of parameters"
+)]
+enum Around {
+    Best(bool),
+    Parameters(Written),
+}
+
+impl Narrowing {
+    /// The active bounds, narrowed for this call alone.
+    fn region(self, study: &Study) -> Result<Region> {
+        let domain = study.domain();
+        domain.check_is_readable()?;
+        let bounds: Option<Bounds> = self.bounds.map(decode).transpose().context("--bounds")?;
+        let region = match bounds {
+            // A look beyond the agent's own bounds is how it finds out that they are wrong.
+            Some(bounds) => domain
+                .focused
+                .clone()
+                .within(&bounds)
+                .or_else(|_| domain.allowed.clone().within(&bounds))
+                .context("--bounds")?,
+            None => domain.focused.clone(),
+        };
+        let radius = self.radius.map(decode).transpose().context("--radius")?;
+        let radius = radius.map(Region::check_radius).transpose()?;
+        let (spec, radius) = match self.around {
+            None | Some(Around::Best(false)) if radius.is_some() => {
+                bail!("--radius needs --around")
+            }
+            None | Some(Around::Best(false)) => return Ok(region),
+            Some(Around::Best(true)) => (Map::new(), radius.unwrap_or(DEFAULT_RADIUS)),
+            Some(Around::Parameters(spec)) => (spec, radius.unwrap_or(0.0)),
+        };
+        let centre = study.best(Some(&region)).or_else(|| study.best(None));
+        let centre =
+            centre
+                .context(ErrorKind::NotReady.error(
+                    "need observed trials: --around takes a feasible result to search near",
+                ))?;
+        let centre = region.decode(&study.spec.space.encode(&centre.config));
+        region.around(&centre, &spec, radius).context("--around")
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Suggest {
+    /// How many, to run in parallel (default 1, at most 256)
+    q: Option<usize>,
+    #[serde(flatten)]
+    narrowing: Narrowing,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Suggestion {
+    config: Config,
+    acquisition_values: Metrics,
+    /// Always `null`.
+    trial_id: Option<TrialId>,
+    acqf: &'static str,
+    #[serde(flatten)]
+    outlook: Option<Outlook>,
+}
+
+fn suggest(study: &Study, flags: Suggest, fitter: Fitter) -> Result<Reply<Vec<Suggestion>>> {
+    let count = flags.q.unwrap_or(1);
     ensure!(
         (1..=MAX_BATCH).contains(&count),
         "--q must be from 1 to {MAX_BATCH}, not {count}"
     );
-    let (points, warnings) = proposals(study, &region(study, request)?, count, fitter)?;
-    let view = |proposal: &Proposal| {
-        let method = proposal.method;
-        let values = proposal
-            .value
-            .map(|value| (method.to_string(), value.into()));
-        let view = json!({
-            "config": proposal.config,
-            "acquisition_values": Map::from_iter(values),
-            "trial_id": null,
-            "acqf": method,
-        });
-        super::merged(view, &proposal.outlook)
+    let (points, warnings) = proposals(study, &flags.narrowing.region(study)?, count, fitter)?;
+    let suggestion = |proposal: Proposal| Suggestion {
+        config: proposal.config,
+        acquisition_values: Metrics::from_iter(
+            proposal.value.map(|value| (proposal.method.into(), value)),
+        ),
+        trial_id: None,
+        acqf: proposal.method,
+        outlook: proposal.outlook,
     };
-    Ok(Reply::new(points.iter().map(view).collect::<Value>()).warn(warnings))
+    Ok(Reply::of(points.into_iter().map(suggestion).collect::<Vec<_>>()).warn(warnings))
 }
 
 /// The engine's next points in a region, and warnings about them.
@@ -111,6 +170,17 @@ fn outside(study: &Study, inside: Option<&Proposal>, fitter: Fitter) -> Result<O
     }))
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct Ask {
+    #[serde(flatten)]
+    narrowing: Narrowing,
+    /// Have `run` start it on the next free slot
+    #[serde(default)]
+    dispatch: bool,
+    /// How many trials you still mean to run, this one included. The search explores less as they run out
+    remaining: Option<u64>,
+}
+
 /// An `ask` between its two steps. The first is slow, so it runs outside any transaction.
 pub struct Asking {
     basis: Basis,
@@ -120,29 +190,38 @@ pub struct Asking {
 
 impl Asking {
     pub fn propose(study: &Study, request: &Request, fitter: Fitter) -> Result<Self> {
-        ensure!(
+        let flags: Ask = request.parse()?;
+        require!(
+            Conflict,
             study.budget_left() > 0,
             "the budget is spent; raise it with `set-budget`"
         );
-        let dispatch = request.is_on("dispatch")?;
-        let proposals = propose(study.task(), &region(study, request)?, 1, fitter)?;
-        ensure!(
+        let mut task = study.task();
+        let planned = flags
+            .remaining
+            .map(|remaining| task.spent.saturating_add(remaining.max(1)));
+        task.budget = task.budget.or(planned);
+        let proposals = propose(task, &flags.narrowing.region(study)?, 1, fitter)?;
+        require!(
+            Conflict,
             !proposals.points.is_empty(),
             "{EXHAUSTED}; widen them, or `submit` a replicate"
         );
         Ok(Self {
             basis: study.basis(),
             proposals,
-            dispatch,
+            dispatch: flags.dispatch,
         })
     }
 
     /// `None` if another process opened a trial or changed the study meanwhile.
-    pub fn commit(self, draft: &mut Draft) -> Option<Reply> {
-        (draft.basis() == self.basis).then_some(())?;
+    pub fn commit(self, draft: &mut Draft) -> Option<Reply<TrialView>> {
+        if draft.basis() != self.basis {
+            return None;
+        }
         let trial = *draft
             .open_proposals(self.proposals, 1, self.dispatch)
             .first()?;
-        Some(Reply::new(draft[trial].view()))
+        Some(reply(draft, trial))
     }
 }

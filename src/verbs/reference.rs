@@ -11,18 +11,18 @@ impl Flag {
         match self.kind {
             Kind::Text => "TEXT",
             Kind::OneOf(_) => "NAME",
-            Kind::Integer | Kind::SwitchOrInteger => "N",
+            Kind::Integer => "N",
             Kind::Number => "NUMBER",
             Kind::Switch => "",
             Kind::File => "FILE",
-            Kind::Object | Kind::List(_) | Kind::SwitchOrObject => "JSON",
+            Kind::Json | Kind::SwitchOrJson => "JSON",
         }
     }
 
     pub fn described(&self) -> String {
-        match self.kind {
+        match &self.kind {
             Kind::OneOf(names) => format!("{}: `{}`", self.help, names.join("`, `")),
-            _ => self.help.into(),
+            _ => self.help.clone(),
         }
     }
 }
@@ -49,10 +49,10 @@ pub fn reference() -> String {
                 verb.summary,
                 verb.example_line()
             );
-            if !verb.flags.is_empty() {
+            if !verb.flags().is_empty() {
                 page += "\n| flag | meaning |\n|---|---|\n";
             }
-            for flag in verb.flags {
+            for flag in verb.flags() {
                 let usage = format!("--{} {}", flag.long(), flag.placeholder());
                 page += &format!(
                     "| `{}`{} | {} |\n",

@@ -1,18 +1,16 @@
-//! A verb's flags, as JSON, and their checked reading.
+//! A verb's flags as they came, checked against what the verb and the caller's rights allow.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Actor, Verb};
-use crate::decode;
+use super::{Actor, Kind, Verb};
 use crate::space::listed;
-use crate::study::Patch;
 
 const MAX_TEXT: usize = 20_000;
 
 pub struct Request {
-    flags: Map<String, Value>,
+    flags: Value,
     pub actor: Actor,
 }
 
@@ -26,74 +24,67 @@ impl Request {
             .map(|(name, value)| (name.replace('-', "_"), value))
             .collect();
         for (name, value) in &flags {
-            let is_file = verb
-                .flags
-                .iter()
-                .any(|flag| flag.name == name && flag.kind == super::Kind::File);
-            let limit = if is_file {
-                2 * crate::tables::MAX_BYTES as usize
-            } else {
-                MAX_TEXT
-            };
-            let known = || verb.flags.iter().map(|flag| flag.name);
-            ensure!(
-                known().any(|known| known == name),
-                "`{}` has no flag `{name}`; it takes {}",
-                verb.name,
-                listed(known())
-            );
-            ensure!(
-                value.as_str().is_none_or(|text| text.len() <= limit),
-                "--{name} is longer than {limit} bytes; shorten it"
-            );
+            check(verb, name, value)?;
         }
-        if let Some(flag) = verb
-            .flags
-            .iter()
-            .find(|flag| flag.required && !flags.contains_key(flag.name))
-        {
+        let mut required = verb.flags().iter().filter(|flag| flag.required);
+        if let Some(flag) = required.find(|flag| !flags.contains_key(&flag.name)) {
             bail!(
-                "--{} is missing: {}. Example: labloop {} {}",
+                "--{} is missing: {}. Example: {}",
                 flag.name,
                 flag.help,
-                verb.name,
-                verb.example
+                verb.example_line()
             );
         }
-        let request = Self { flags, actor };
-        actor.permit(verb, &request).map(|()| request)
+        actor.permit(verb, flags.keys())?;
+        Ok(Self {
+            flags: flags.into(),
+            actor,
+        })
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.flags.contains_key(name)
-    }
-
-    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.flags
-            .get(name)
-            .map(|value| decode(value).with_context(|| format!("--{name}")))
-            .transpose()
-    }
-
-    pub fn need<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        self.get(name)?
-            .with_context(|| format!("--{name} is missing; see `--help` for an example"))
-    }
-
-    /// The flags that are named as settings, less those that the verb reads in its own way.
-    pub fn patch(&self, except: &[&str]) -> Result<Patch> {
-        let mut patch = Patch::default();
-        for (name, value) in &self.flags {
-            if Patch::KEYS.contains(&name.as_str()) && !except.contains(&name.as_str()) {
-                patch
-                    .read(name, value)
-                    .with_context(|| format!("--{name}"))?;
+    /// An error names the flag, and the place within it.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_path_to_error::deserialize(&self.flags).map_err(|error| {
+            let path = error.path().to_string();
+            let (flag, within) = path.split_at(path.find(['.', '[']).unwrap_or(path.len()));
+            let cause = error.inner().to_string();
+            let cause = cause.lines().next().unwrap_or_default();
+            match within.trim_start_matches('.') {
+                "" if flag.is_empty() => anyhow!("{cause}"),
+                "" => anyhow!("--{flag}: {cause}"),
+                within => anyhow!("--{flag}: `{within}`: {cause}"),
             }
-        }
-        Ok(patch)
+        })
     }
+}
 
-    pub fn is_on(&self, name: &str) -> Result<bool> {
-        Ok(self.get(name)?.unwrap_or(false))
-    }
+fn check(verb: &Verb, name: &str, value: &Value) -> Result<()> {
+    let Some(flag) = verb.flags().iter().find(|flag| flag.name == name) else {
+        let known = verb.flags().iter().map(|flag| &flag.name);
+        bail!(
+            "`{}` has no flag `{name}`; it takes {}",
+            verb.name,
+            listed(known)
+        );
+    };
+    let limit = match flag.kind {
+        Kind::File => 2 * crate::tables::MAX_BYTES as usize,
+        _ => MAX_TEXT,
+    };
+    ensure!(
+        value.as_str().is_none_or(|text| text.len() <= limit),
+        "--{name} is longer than {limit} bytes; shorten it"
+    );
+    // Serde cannot name a flag that several verbs have in common.
+    ensure!(
+        flag.kind != Kind::Integer || value.is_u64(),
+        "--{name} takes a whole number from 0 up, not {value:.80}",
+        value = value.to_string()
+    );
+    ensure!(
+        flag.schema["type"] != "object" || value.is_object(),
+        "--{name}: expected a map, not {value:.80}",
+        value = value.to_string()
+    );
+    Ok(())
 }

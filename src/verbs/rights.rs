@@ -1,9 +1,9 @@
-//! Who may call what. A model's rights are an allow-list, so a new verb is closed to it.
+//! Who may call what. A verb is closed to models until it says otherwise.
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
-use super::{CATALOGUE, Flag, Kind, Request, Verb};
+use super::{CATALOGUE, Flag, Verb};
 use crate::space::listed;
 use crate::study::{Role, Source};
 
@@ -19,17 +19,50 @@ pub enum Actor {
     Client,
 }
 
-const PROBES: [&str; 8] = [
-    "suggest",
-    "predict",
-    "score",
-    "diagnostics",
-    "incumbent",
-    "pareto",
-    "trials",
-    "status",
-];
-const ON_INSTRUCTION: [&str; 2] = ["set-objectives", "set-constraints"];
+/// Who may call a verb, besides a person.
+#[derive(Clone, Copy)]
+pub struct Rights {
+    /// An agent that chooses points, and one that only reviews the engine's policy.
+    leader: Leave,
+    reviewer: Leave,
+    client: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leave {
+    Never,
+    OnInstruction,
+    Always,
+}
+
+impl Rights {
+    pub const PERSON: Self = Self {
+        leader: Leave::Never,
+        reviewer: Leave::Never,
+        client: false,
+    };
+    pub const CLIENT: Self = Self {
+        client: true,
+        ..Self::PERSON
+    };
+    pub const LEADERS: Self = Self {
+        leader: Leave::Always,
+        ..Self::CLIENT
+    };
+    pub const LEADERS_AND_INSTRUCTED: Self = Self {
+        reviewer: Leave::OnInstruction,
+        ..Self::LEADERS
+    };
+    pub const INSTRUCTED: Self = Self {
+        leader: Leave::OnInstruction,
+        reviewer: Leave::OnInstruction,
+        client: false,
+    };
+    pub const ANYONE: Self = Self {
+        reviewer: Leave::Always,
+        ..Self::LEADERS
+    };
+}
 
 impl Actor {
     pub fn source(self) -> Source {
@@ -40,82 +73,74 @@ impl Actor {
         }
     }
 
-    /// Whether it ever may call the verb.
-    fn knows(self, verb: &str) -> bool {
-        let is_common =
-            PROBES.contains(&verb) || ["set-acqf", "set-kernel", "set-bounds"].contains(&verb);
-        let is_leading = ["submit", "set-belief", "set-strategy", "stop"].contains(&verb);
+    pub fn leave(self, verb: &Verb) -> Leave {
         match self {
-            Self::Person => true,
-            Self::Agent { role, .. } => {
-                is_common || ON_INSTRUCTION.contains(&verb) || (is_leading && role != Role::Policy)
-            }
-            Self::Client => {
-                is_common || is_leading || ["create", "observe", "fail"].contains(&verb)
-            }
+            Self::Person => Leave::Always,
+            Self::Agent {
+                role: Role::Policy, ..
+            } => verb.rights.reviewer,
+            Self::Agent { .. } => verb.rights.leader,
+            Self::Client if verb.rights.client => Leave::Always,
+            Self::Client => Leave::Never,
         }
     }
 
-    fn may_use(self, flag: &Flag) -> bool {
-        match self {
-            Self::Person => flag.name != "replicate",
-            Self::Agent { .. } => !["dispatch", "metrics", "achieved"].contains(&flag.name),
-            Self::Client => flag.name != "dispatch",
-        }
+    pub(super) fn is_instructed(self) -> bool {
+        matches!(
+            self,
+            Self::Agent {
+                instructed: true,
+                ..
+            }
+        )
     }
 
+    /// Those that it ever may call.
     pub fn verbs(self) -> impl Iterator<Item = &'static Verb> {
-        CATALOGUE.iter().filter(move |verb| self.knows(verb.name))
+        CATALOGUE
+            .iter()
+            .filter(move |verb| self.leave(verb) != Leave::Never)
     }
 
-    /// The JSON Schema of a verb's flags.
+    /// The JSON Schema of the flags that it may give.
     pub fn schema(self, verb: &Verb) -> Value {
-        let property = |flag: &Flag| {
-            let mut schema = match flag.kind {
-                Kind::Text | Kind::File => json!({"type": "string"}),
-                Kind::OneOf(names) => json!({"type": "string", "enum": names}),
-                Kind::Integer => json!({"type": "integer", "minimum": 0}),
-                Kind::Number => json!({"type": "number"}),
-                Kind::Switch => json!({"type": "boolean"}),
-                Kind::Object => json!({"type": "object"}),
-                Kind::List(items) => json!({"type": "array", "items": {"type": items}}),
-                Kind::SwitchOrObject => json!({"anyOf": [{"type": "boolean"}, {"type": "object"}]}),
-                Kind::SwitchOrInteger => {
-                    json!({"anyOf": [{"type": "boolean"}, {"type": "integer"}]})
-                }
-            };
-            schema["description"] = flag.help.into();
-            (flag.name.to_string(), schema)
+        let flags = || {
+            verb.flags()
+                .iter()
+                .filter(|flag| (verb.admits)(self, &flag.name))
         };
-        let flags = || verb.flags.iter().filter(|flag| self.may_use(flag));
-        let is_required = |flag: &&Flag| {
-            flag.required || (flag.name == "reason" && matches!(self, Self::Agent { .. }))
-        };
-        let required: Vec<&str> = flags().filter(is_required).map(|flag| flag.name).collect();
+        let property = |flag: &Flag| (flag.name.clone(), flag.schema.clone());
+        let required: Vec<&String> = flags()
+            .filter(|flag| flag.required)
+            .map(|flag| &flag.name)
+            .collect();
         json!({"type": "object", "properties": flags().map(property).collect::<Map<_, _>>(), "required": required})
     }
 
-    pub(super) fn permit(self, verb: &Verb, request: &Request) -> Result<()> {
+    pub(super) fn permit<'a>(
+        self,
+        verb: &Verb,
+        flags: impl Iterator<Item = &'a String>,
+    ) -> Result<()> {
         let name = verb.name;
-        ensure!(
-            self.knows(name),
-            "`{name}` is for a person alone; you may use {}",
-            listed(self.verbs().map(|verb| verb.name))
-        );
-        if let Self::Agent {
-            role,
-            instructed: false,
-        } = self
-            && (ON_INSTRUCTION.contains(&name) || (role == Role::Policy && name == "set-bounds"))
-        {
-            bail!("`{name}` is allowed only in answer to a person's instruction, and none is open");
+        match self.leave(verb) {
+            Leave::Never => bail!(
+                "`{name}` is for a person alone; you may use {}",
+                listed(self.verbs().map(|verb| verb.name))
+            ),
+            Leave::OnInstruction if !self.is_instructed() => {
+                bail!(
+                    "`{name}` is allowed only in answer to a person's instruction, and none is open"
+                )
+            }
+            _ => {}
         }
-        let forbidden = verb
-            .flags
-            .iter()
-            .find(|flag| self != Self::Person && !self.may_use(flag) && request.has(flag.name));
-        forbidden.map_or(Ok(()), |flag| {
-            bail!("`{}` is not yours to give; leave it out", flag.name)
-        })
+        for flag in flags {
+            ensure!(
+                (verb.admits)(self, flag),
+                "`{flag}` is not yours to give; leave it out"
+            );
+        }
+        Ok(())
     }
 }

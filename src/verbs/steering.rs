@@ -1,55 +1,106 @@
-//! Between a person and the agent: instructions, approval, and the checks on a model's commits.
+//! Between a person and the agent: instructions and approval.
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{
-    Actor, Reply, Request,
-    results::{target, twins},
-};
-use crate::space::{Config, listed};
-use crate::study::{Draft, Event, Role, Source, Status, Study, TrialId};
+use super::results::reply;
+use super::target::Target;
+use super::{Actor, Reply, Verb};
+use crate::space::listed;
+use crate::study::{Draft, Event, Instruction, Role, Status, Study, TrialId, TrialView};
+use crate::{ErrorKind, require};
 
 /// Instructions are kept word for word in the agent's context, so each has to be short.
 const MAX_INSTRUCTION: usize = 4000;
 
-pub fn instruct(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let withdrawal = request
-        .get::<Value>("withdraw")?
-        .filter(|which| *which != false);
-    match (request.get::<String>("text")?, withdrawal) {
-        (Some(text), None) => {
-            ensure!(
-                !text.trim().is_empty() && text.len() <= MAX_INSTRUCTION,
-                "--text must have 1 to {MAX_INSTRUCTION} bytes"
-            );
-            const REMEDY: &str = "use `set-bounds`, `set-objectives` or `set-constraints` yourself";
-            let charter = draft
-                .spec
-                .agent
-                .as_ref()
-                .with_context(|| format!("this campaign has no agent to answer; {REMEDY}"))?;
-            ensure!(
-                charter.role != Role::Direct,
-                "an agent in the role `direct` cannot answer; {REMEDY}"
-            );
-            ensure!(
-                draft.funded_agent().is_some(),
-                "the agent has reached its spending cap and cannot answer; raise the cap, or {REMEDY}"
-            );
-            draft.record(Event::Instructed { text });
-            Ok(Reply::new(json!(draft.steering.instructions.last())))
+pub fn verbs() -> Vec<Verb> {
+    vec![
+        Verb::write(
+            "instruct",
+            instruct,
+            "Tell the agent something in plain words. Nothing new starts until it has answered",
+        )
+        .example("--text 'Stay below 80 °C'"),
+        Verb::write("approve", approve, "Let a trial that awaits approval start")
+            .example("--trial 3"),
+        Verb::write(
+            "reject",
+            reject,
+            "Drop a trial that awaits approval. It costs no budget, and is not proposed again",
+        )
+        .example("--trial 3 --reason 'too viscous'"),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Instruct {
+    /// The instruction
+    text: Option<String>,
+    /// Take back the instruction with this id, which may be left out while only one is unanswered
+    withdraw: Option<Withdrawal>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected the id of an instruction")]
+enum Withdrawal {
+    TheOnlyOne(bool),
+    Id(usize),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Instructed {
+    Given(Instruction),
+    Withdrawn { withdrawn: [usize; 1] },
+}
+
+fn instruct(draft: &mut Draft, _: Actor, flags: Instruct) -> Result<Reply<Instructed>> {
+    match (flags.text, flags.withdraw) {
+        (Some(text), None | Some(Withdrawal::TheOnlyOne(false))) => give(draft, text),
+        (None, Some(Withdrawal::TheOnlyOne(true))) => {
+            withdraw(draft, only_open_instruction(draft)?)
         }
-        (None, Some(Value::Bool(_))) => withdraw(draft, only_open_instruction(draft)?),
-        (None, Some(_)) => withdraw(draft, request.need("withdraw")?),
+        (None, Some(Withdrawal::Id(id))) => withdraw(draft, id),
         _ => bail!("give either --text TEXT or --withdraw ID"),
     }
+}
+
+fn give(draft: &mut Draft, text: String) -> Result<Reply<Instructed>> {
+    const REMEDY: &str = "use `set-bounds`, `set-objectives` or `set-constraints` yourself";
+    ensure!(
+        !text.trim().is_empty() && text.len() <= MAX_INSTRUCTION,
+        "--text must have 1 to {MAX_INSTRUCTION} bytes"
+    );
+    let role = draft.spec.agent.as_ref().map(|charter| charter.role);
+    require!(
+        Conflict,
+        role.is_some(),
+        "this campaign has no agent to answer; {REMEDY}"
+    );
+    require!(
+        Conflict,
+        role != Some(Role::Direct),
+        "an agent in the role `direct` cannot answer; {REMEDY}"
+    );
+    require!(
+        Conflict,
+        draft.funded_agent().is_some(),
+        "the agent has reached its spending cap and cannot answer; raise the cap, or {REMEDY}"
+    );
+    draft.record(Event::Instructed { text });
+    let given = draft
+        .steering
+        .instructions
+        .last()
+        .expect("it was just recorded");
+    Ok(Reply::of(Instructed::Given(given.clone())))
 }
 
 fn only_open_instruction(study: &Study) -> Result<usize> {
     let open: Vec<_> = study.open_instructions().collect();
     match open[..] {
-        [] => bail!("no instruction is waiting for an answer"),
+        [] => bail!(ErrorKind::Conflict.error("no instruction is waiting for an answer")),
         [only] => Ok(only.id),
         _ => bail!(
             "several instructions are unanswered, so give --withdraw the id of one: {}",
@@ -61,7 +112,7 @@ fn only_open_instruction(study: &Study) -> Result<usize> {
     }
 }
 
-fn withdraw(draft: &mut Draft, id: usize) -> Result<Reply> {
+fn withdraw(draft: &mut Draft, id: usize) -> Result<Reply<Instructed>> {
     let instruction = draft.steering.instructions.get(id.wrapping_sub(1));
     let instruction = instruction
         .with_context(|| format!("there is no instruction {id}; `status` lists them"))?;
@@ -72,12 +123,21 @@ fn withdraw(draft: &mut Draft, id: usize) -> Result<Reply> {
     if !instruction.withdrawn {
         draft.record(Event::Withdrawn { instruction: id });
     }
-    Ok(Reply::new(json!({"withdrawn": [id]})).warn(warning))
+    Ok(Reply::of(Instructed::Withdrawn { withdrawn: [id] }).warn(warning))
 }
 
-fn awaiting(study: &Study, request: &Request) -> Result<TrialId> {
-    let trial = target(study, request, &[&[Status::Pending]])?;
-    ensure!(
+pub fn awaiting_ids(study: &Study) -> Vec<TrialId> {
+    let awaiting = study
+        .trials
+        .iter()
+        .filter(|trial| study.awaits_approval(trial));
+    awaiting.map(|trial| trial.id).collect()
+}
+
+fn awaiting(study: &Study, actor: Actor, target: &Target) -> Result<TrialId> {
+    let trial = target.find(study, actor, &[&[Status::Pending]])?;
+    require!(
+        Conflict,
         study.awaits_approval(trial),
         "trial {} does not await approval; these do: {}",
         trial.id,
@@ -86,102 +146,23 @@ fn awaiting(study: &Study, request: &Request) -> Result<TrialId> {
     Ok(trial.id)
 }
 
-pub(super) fn awaiting_ids(study: &Study) -> Vec<TrialId> {
-    study
-        .trials
-        .iter()
-        .filter(|trial| study.awaits_approval(trial))
-        .map(|trial| trial.id)
-        .collect()
-}
-
-pub fn approve(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let trial = awaiting(draft, request)?;
+fn approve(draft: &mut Draft, actor: Actor, target: Target) -> Result<Reply<TrialView>> {
+    let trial = awaiting(draft, actor, &target)?;
     draft.record(Event::Approved { trial });
-    Ok(Reply::new(draft[trial].view()))
+    Ok(reply(draft, trial))
 }
 
-pub fn reject(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let trial = awaiting(draft, request)?;
-    draft.record(Event::Rejected {
-        trial,
-        reason: request
-            .get("reason")?
-            .unwrap_or_else(|| "no reason given".into()),
-    });
-    Ok(Reply::new(draft[trial].view()))
+#[derive(Deserialize, JsonSchema)]
+struct Reject {
+    #[serde(flatten)]
+    target: Target,
+    /// Why, which the agent is told
+    reason: Option<String>,
 }
 
-/// Returns a model's point for correction unless it is safe and new. Says whether it is to be dispatched.
-pub(super) fn check_commit(study: &Study, request: &Request, config: &Config) -> Result<bool> {
-    let dispatch =
-        !request.has("metrics") && (request.actor != Actor::Client || study.file.is_some());
-    let has_reason = request
-        .get::<String>("reason")?
-        .is_some_and(|reason| !reason.trim().is_empty());
-    ensure!(
-        has_reason || !dispatch,
-        "`reason` is missing; say why you chose these settings"
-    );
-    ensure!(study.budget_left() > 0, "the budget is spent");
-    if let Some(objection) = study.domain().objection(config) {
-        bail!("{objection}; choose other settings");
-    }
-    let is_unprompted = matches!(
-        request.actor,
-        Actor::Agent {
-            instructed: false,
-            ..
-        }
-    );
-    ensure!(
-        !is_unprompted || study.left_to_the_engine() == 0,
-        "your bounds stalled the search, so the engine chooses the next {} experiments",
-        study.left_to_the_engine()
-    );
-    if dispatch
-        && study
-            .discredited()
-            .is_some_and(|region| region.contains(config))
-    {
-        bail!(
-            "the search stalled in the region that you had narrowed to, and the best result lies outside it; choose a point elsewhere"
-        );
-    }
-    let mut twins = twins(study, &config.written())?.into_iter();
-    if let Some(rejected) = twins.clone().find(|trial| trial.rejected) {
-        bail!(
-            "a person rejected these settings in trial {}; choose others",
-            rejected.id
-        );
-    }
-    if let (Some(twin), false) = (
-        twins.find(|trial| trial.status != Status::Cancelled || trial.costs_budget()),
-        request.is_on("replicate")?,
-    ) {
-        bail!(
-            "trial {} has these settings and is {}; choose others, or set `replicate` if you mean to repeat it",
-            twin.id,
-            twin.status
-        );
-    }
-    Ok(dispatch)
-}
-
-/// The agent's part of `status`.
-pub(super) fn view(study: &Study) -> Value {
-    let steering = &study.steering;
-    let agent = study.spec.agent.as_ref().map(|charter| {
-        let state = json!({
-            "role": charter.role,
-            "trials": study.trials.iter().filter(|trial| trial.source == Source::Agent).count(),
-            "calls": steering.calls,
-            "capped": study.funded_agent().is_none(),
-            "retired": steering.has_retired,
-            "trouble": steering.trouble,
-            "report": steering.report.as_ref().map(|report| &report.0),
-        });
-        super::merged(state, steering.usage)
-    });
-    json!({"agent": agent, "instructions": steering.instructions, "awaiting_approval": awaiting_ids(study)})
+fn reject(draft: &mut Draft, actor: Actor, flags: Reject) -> Result<Reply<TrialView>> {
+    let trial = awaiting(draft, actor, &flags.target)?;
+    let reason = flags.reason.unwrap_or_else(|| "no reason given".into());
+    draft.record(Event::Rejected { trial, reason });
+    Ok(reply(draft, trial))
 }

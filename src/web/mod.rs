@@ -2,7 +2,7 @@
 //! campaign. Requests carry contents, never paths.
 
 mod guard;
-mod openapi;
+pub mod openapi;
 
 use std::convert::Infallible;
 use std::net::{SocketAddr, TcpListener};
@@ -23,9 +23,9 @@ use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::report;
 use crate::service::Service;
 use crate::verbs::{self, Action, Reply, Verb, envelope};
+use crate::{ErrorKind, report};
 use guard::Guard;
 
 const DEFAULT_PORT: u16 = 8765;
@@ -111,6 +111,9 @@ async fn call(
         }
     };
     match answer(studies, verb, &body).await {
+        Err(error) if ErrorKind::of(&error) == ErrorKind::Storage => {
+            refusal(StatusCode::INTERNAL_SERVER_ERROR, &name, error)
+        }
         Err(error) => refusal(StatusCode::BAD_REQUEST, &name, error),
         reply => Json(envelope(&name, reply)).into_response(),
     }

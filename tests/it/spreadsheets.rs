@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::lab::{Lab, assert_has, cube, number};
+use crate::lab::{Lab, assert_has, choice, cube, number, range};
 
 fn screen() -> Lab {
     let space = json!({"temperature_C": {"kind": "range", "lower": 40, "upper": 90}, "base": {"kind": "choice", "values": ["KOH", "=cmd()", "Cs₂CO₃"]}});
@@ -313,4 +313,20 @@ fn a_row_with_a_gap_above_the_header_is_named() {
     let lab = Lab::study(cube(2), json!({}));
     let reply = lab.import("0.1,0.2,\nx0,x1,y\n0.3,0.4,5\n");
     assert_has(reply, "above the header");
+}
+
+#[test]
+fn the_summary_that_ax_exports_needs_no_map() {
+    let space = json!({"rate": range(0.0, 1.0), "kind": choice(json!(["a", "b"]))});
+    let lab = Lab::study(space, json!({}));
+    lab.import(
+        ",trial_index,arm_name,trial_status,generation_node,y,rate,kind
+0,0,0_0,COMPLETED,CenterOfSearchSpace,1.5,0.5,b
+1,1,1_0,EARLY_STOPPED,Sobol,0.5,0.2966316342353821,b
+2,2,2_0,FAILED,Sobol,,0.7385720582678914,a
+3,3,3_0,RUNNING,Sobol,,0.9581355610862374,b
+",
+    );
+    assert_eq!(lab.statuses(), ["observed", "failed"]);
+    assert_eq!(lab.get("status")["best"]["metrics"], json!({"y": 1.5}));
 }

@@ -183,3 +183,26 @@ fn a_report_replaces_only_an_earlier_report() {
     (0..2).for_each(|_| assert_eq!(lab.get("report")["report"], "campaign.labloop.html"));
     lab.refuses("report", json!({"out": STATE}), "not a labloop report");
 }
+
+#[test]
+fn a_storage_failure_is_the_servers_fault_and_each_refusal_has_its_kind() {
+    let mut lab = Lab::study(cube(1), json!({}));
+    let (_server, url) = serve(&mut lab, &[]);
+    let refusal = |verb: &str| {
+        let (status, envelope) = send(
+            Client::new()
+                .post(format!("{url}/api/{verb}"))
+                .bearer_auth(TOKEN),
+        );
+        (status, envelope["kind"].clone())
+    };
+    assert_eq!(refusal("observe"), (400, json!("invalid")));
+    assert_eq!(refusal("incumbent"), (400, json!("not_ready")));
+    let refuse =
+        "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'no room'); END";
+    rusqlite::Connection::open(lab.path(STATE))
+        .unwrap()
+        .execute(refuse, [])
+        .unwrap();
+    assert_eq!(refusal("ask"), (500, json!("storage")));
+}

@@ -59,6 +59,7 @@ fn task(file: &Path, seed: u64) -> Result<Task> {
         jobs.path(),
         Arc::new(move |report| drop(reporter.send(report))),
     )?;
+    let names: Vec<String> = spec.space.names().cloned().collect();
     let bench = Mutex::new((oracle, reports, jobs));
     let experiment = move |config: &Written| {
         let (oracle, reports, _) = &mut *bench.lock().expect("no panic under this lock");
@@ -70,6 +71,11 @@ fn task(file: &Path, seed: u64) -> Result<Task> {
             attempt: format!("{:x}", rand::random::<u64>()),
             slot: "1".into(),
             config: config.clone(),
+            inactive: names
+                .iter()
+                .filter(|name| !config.contains_key(*name))
+                .cloned()
+                .collect(),
             confirmed: false,
             objective: None,
             simulator: None,

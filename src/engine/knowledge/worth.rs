@@ -1,6 +1,7 @@
 //! How far a model bears knowledge out.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Claim;
@@ -20,7 +21,7 @@ const SUREST: f64 = 0.99;
 const FEWEST_COMPARED: usize = 3;
 
 /// For each part of a belief, from 0 to 1. Above a half, the model now agrees with it.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Support {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub within: Option<f64>,
@@ -30,7 +31,7 @@ pub struct Support {
     pub scale: Option<f64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Likeness {
     /// How many results the campaign has of this metric.
     pub results: usize,

@@ -12,7 +12,11 @@ const BUDGET_PER_PARAMETER: f64 = 8.0;
 /// The last experiments are this share of the budget.
 const CLOSING: f64 = 0.15;
 
-pub(super) fn steering(task: &Task, surrogate: &Surrogate, best: Option<&Point>) -> Steering<'static> {
+pub(super) fn steering(
+    task: &Task,
+    surrogate: &Surrogate,
+    best: Option<&Point>,
+) -> Steering<'static> {
     Steering {
         boldness: boldness(task),
         factors: vec![Box::new(Edges::new(task, surrogate, best, progress(task)))],
@@ -25,7 +29,11 @@ pub(super) fn progress(task: &Task) -> f64 {
     let of_trials = task.budget.map(|budget| of(budget as f64));
     let of_cost = task.spending.and_then(|spending| spending.share());
     let usual = USUAL_BUDGET + BUDGET_PER_PARAMETER * task.space.dimensions() as f64;
-    of_trials.into_iter().chain(of_cost).reduce(f64::max).unwrap_or(of(usual))
+    of_trials
+        .into_iter()
+        .chain(of_cost)
+        .reduce(f64::max)
+        .unwrap_or(of(usual))
 }
 
 fn boldness(task: &Task) -> f64 {
@@ -34,7 +42,11 @@ fn boldness(task: &Task) -> f64 {
     let mut log = (1.0 - progress) * tuning.early_boldness + progress * tuning.late_boldness;
 
     // Only a budget says that nothing comes after.
-    if task.budget.is_some() || task.spending.is_some_and(|spending| spending.budget.is_some()) {
+    if task.budget.is_some()
+        || task
+            .spending
+            .is_some_and(|spending| spending.budget.is_some())
+    {
         log += tuning.closing_boldness * (1.0 - (1.0 - progress) / CLOSING).max(0.0);
     }
     log.exp()

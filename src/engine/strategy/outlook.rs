@@ -1,12 +1,13 @@
 //! What the model expects of a proposal, for whoever has to judge it.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::engine::{Metrics, Surrogate, Task};
 use crate::space::Point;
 
 /// In the metrics' own units.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Outlook {
     pub mean: Metrics,
     /// Of the true value, without the noise of one measurement.

@@ -48,9 +48,15 @@ impl<'a> Steering<'a> {
         Ok(steering)
     }
 
-    fn heed_knowledge(&mut self, task: &Task, surrogate: &'a Surrogate, best: Option<&Point>) -> Result<()> {
+    fn heed_knowledge(
+        &mut self,
+        task: &Task,
+        surrogate: &'a Surrogate,
+        best: Option<&Point>,
+    ) -> Result<()> {
         if let Some(best) = best {
-            self.factors.push(Box::new(Pull::new(task, surrogate, best)));
+            self.factors
+                .push(Box::new(Pull::new(task, surrogate, best)));
         }
         for guide in &surrogate.models[0].guidance.related {
             if let Some(precaution) = guide.precedent.precaution(task)? {

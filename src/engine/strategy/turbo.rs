@@ -192,9 +192,11 @@ mod tests {
         task.evidence[5].is_within_reach = false;
         assert_eq!(side(&task), 1.6);
         for _ in 0..4 {
-            add(&mut task, vec![0.5, 0.5], Fate::Stopped)
-                .imputed
-                .insert("y".into(), 0.0);
+            add(&mut task, vec![0.5, 0.5], Fate::Stopped).imputed = Some(crate::engine::Imputed {
+                metric: "y".into(),
+                mean: 0.0,
+                sd: 0.0,
+            });
         }
         assert_eq!(side(&task), 0.8);
     }

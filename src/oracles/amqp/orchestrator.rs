@@ -141,6 +141,7 @@ impl Orchestrator {
                 let timeout_seconds = self.timeout.map(|timeout| timeout.as_secs_f64());
                 Directive::Offer {
                     config: job.config.clone(),
+                    inactive: job.inactive.clone(),
                     confirmed: job.confirmed,
                     timeout_seconds,
                     objective: job.objective.clone(),

@@ -111,6 +111,9 @@ pub struct ToWorker {
 pub enum Directive {
     Offer {
         config: Written,
+        /// The parameters that the config lacks.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        inactive: Vec<String>,
         confirmed: bool,
         timeout_seconds: Option<f64>,
         /// The metric whose intermediate values matter.

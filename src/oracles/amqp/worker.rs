@@ -15,8 +15,9 @@ use super::link::{Action, Happening, Link, Peer};
 use super::wire::{self, Directive, FromWorker, Queues, State, Ticket, ToWorker};
 use crate::campaign::{Label, Launch, SimulatorSettings, Span};
 use crate::oracles::command::CommandOracle;
+use crate::oracles::job::{Call, FunctionOracle, Runner};
 use crate::oracles::simulated::{SimulatedOracle, simulator};
-use crate::oracles::{Oracle, Reporter, job::Runner};
+use crate::oracles::{Oracle, Reporter};
 use crate::platform;
 use crate::scheduler::{Order, Report};
 use crate::study::{AttemptId, Job, Outcome, Progress};
@@ -27,6 +28,8 @@ const START_WINDOW_MILLIS: u64 = 30_000;
 pub enum Instrument {
     Command(Launch),
     Simulator(SimulatorSettings),
+    /// Whoever receives the calls runs them, one at a time.
+    Function(std::sync::mpsc::Sender<Call>),
 }
 
 pub struct Worker {
@@ -43,11 +46,15 @@ impl Worker {
     fn simulator(&self) -> Option<String> {
         match &self.instrument {
             Instrument::Simulator(settings) => Some(settings.name.to_string()),
-            Instrument::Command(_) => None,
+            Instrument::Command(_) | Instrument::Function(_) => None,
         }
     }
     /// Serves until `close` fires. A running job goes on, and the next start picks it up.
     pub fn serve(mut self, close: oneshot::Receiver<()>) -> Result<()> {
+        ensure!(
+            self.heartbeat >= Duration::from_millis(10),
+            "--heartbeat must be at least 10ms"
+        );
         self.spool = std::path::absolute(&self.spool)?;
         let lock = std::fs::create_dir_all(self.spool.join("held"))
             .and_then(|()| platform::try_exclusive(&self.spool.join("lock")));
@@ -77,7 +84,7 @@ impl Worker {
                 &std::env::current_dir()?,
                 Vec::new(),
             )?),
-            Instrument::Simulator(_) => None,
+            Instrument::Simulator(_) | Instrument::Function(_) => None,
         };
         let reporter = Arc::new(move |report| drop(reports.send(report)));
         let mut peer = Serving {
@@ -202,6 +209,7 @@ impl Serving {
     fn take(&mut self, ToWorker { ticket, directive }: ToWorker) -> Result<()> {
         let Directive::Offer {
             config,
+            inactive,
             confirmed,
             timeout_seconds,
             objective,
@@ -227,11 +235,14 @@ impl Serving {
             attempt,
             slot,
             config,
+            inactive,
             confirmed,
             objective,
             simulator: meant_for,
         };
         let reporter = self.reporter.clone();
+        let timeout = timeout_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let jobs = self.worker.spool.join("jobs");
         let mut oracle: Box<dyn Oracle> = match (&self.worker.instrument, &self.runner) {
             (Instrument::Simulator(settings), _) => Box::new(SimulatedOracle::new(
                 simulator(settings),
@@ -239,17 +250,14 @@ impl Serving {
                 0,
                 reporter,
             )),
-            (_, runner) => {
-                let timeout = timeout_seconds
-                    .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-                    .map(Span);
-                let runner = runner
-                    .clone()
-                    .context("a command has a runner")?
-                    .with_timeout(timeout);
+            (Instrument::Function(calls), _) => {
+                Box::new(FunctionOracle::new(calls.clone(), &jobs, timeout, reporter))
+            }
+            (Instrument::Command(_), runner) => {
+                let runner = runner.clone().context("a command has a runner")?;
                 Box::new(CommandOracle::new(
-                    runner,
-                    &self.worker.spool.join("jobs"),
+                    runner.with_timeout(timeout.map(Span)),
+                    &jobs,
                     reporter,
                 ))
             }

@@ -88,14 +88,27 @@ impl JobFolder {
     }
 
     pub fn prepare(&self, job: &Job, runner: &Runner) -> Result<()> {
-        let write = || {
-            fs::create_dir_all(self.work())?;
-            let plan = Plan {
+        self.prepare_with(|| {
+            Ok(Plan {
                 job: job.clone(),
                 runner: runner.clone(),
                 home: Some(Home::of(&self.0, &runner.folder)?),
-            };
-            platform::write_durably(&self.0.join("plan.json"), &serde_json::to_vec(&plan)?, true)?;
+            })
+        })
+    }
+
+    /// `plan` is asked once the folder exists.
+    pub(super) fn prepare_with<T: serde::Serialize>(
+        &self,
+        plan: impl FnOnce() -> Result<T>,
+    ) -> Result<()> {
+        let write = || {
+            fs::create_dir_all(self.work())?;
+            platform::write_durably(
+                &self.0.join("plan.json"),
+                &serde_json::to_vec(&plan()?)?,
+                true,
+            )?;
             anyhow::Ok(platform::sync_folder(platform::folder_of(&self.0))?)
         };
         write().with_context(|| format!("cannot write the job's folder {}", self.0.display()))

@@ -2,12 +2,14 @@
 //! it ended, all in the attempt's own folder. Whoever started it may die and come back.
 
 mod folder;
+mod function;
 mod gate;
 mod home;
 mod output;
 mod plan;
 mod progress;
 mod strays;
+mod text;
 mod wrapper;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +19,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use folder::JobFolder;
+pub use function::{Call, FunctionOracle};
 pub use strays::refuse_strays;
 
 pub use home::Whereabouts;
@@ -34,8 +37,10 @@ pub struct Runner {
     /// The command's working folder.
     folder: PathBuf,
     secrets: Vec<String>,
-    /// This program, as it was found at the start.
+    /// This program, as it was found at the start, and under an interpreter its first arguments.
     wrapper: PathBuf,
+    #[serde(default)]
+    wrapper_arguments: Vec<PathBuf>,
     /// Its jobs wait in a queue, so each asks the study whether it may still start.
     #[serde(default)]
     is_queued: bool,
@@ -43,11 +48,13 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(launch: Launch, folder: &Path, secrets: Vec<String>) -> Result<Self> {
+        let mut own = child::own_command()?;
         Ok(Self {
             launch,
             folder: folder.into(),
             secrets,
-            wrapper: std::env::current_exe()?,
+            wrapper: own.remove(0),
+            wrapper_arguments: own,
             is_queued: false,
         })
     }
@@ -64,8 +71,9 @@ impl Runner {
         }
     }
 
-    pub fn wrapper(&self) -> &Path {
-        &self.wrapper
+    /// The words before [`SUBCOMMAND`].
+    pub fn wrapper(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.wrapper].into_iter().chain(&self.wrapper_arguments)
     }
 
     /// Another program, in the job's working folder and without secrets.
@@ -76,6 +84,7 @@ impl Runner {
     pub fn spawn(&self, job: &JobFolder) -> Result<Child> {
         let mut command = child::command(&self.wrapper, &self.secrets);
         command
+            .args(&self.wrapper_arguments)
             .arg(SUBCOMMAND)
             .arg(job.path())
             .stdout(Stdio::null())

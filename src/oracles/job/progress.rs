@@ -5,7 +5,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::output::{MAX_LINE, excerpt};
+use super::text::TextReader;
 use crate::engine::Metrics;
+use crate::platform::child::Stream;
 use crate::space::{MAX_PARAMETERS, Written};
 use crate::study::{MAX_METRICS, Progress, check_metrics};
 
@@ -34,6 +36,8 @@ pub struct Scanner {
     pub progress: Progress,
     /// Counts the lines that were taken.
     version: u64,
+    /// For a script that prints no JSON.
+    pub text: Option<TextReader>,
 }
 
 pub fn is_progress(line: &str) -> bool {
@@ -48,6 +52,39 @@ impl Scanner {
         }
     }
 
+    /// Takes a chunk of either stream.
+    pub fn hear(&mut self, stream: Stream, chunk: &[u8]) {
+        if stream == Stream::Stdout {
+            self.push(chunk);
+        }
+        self.read_text(|reader| reader.push(stream, chunk));
+    }
+
+    /// At the end of the output.
+    pub fn finish(&mut self) {
+        self.finish_line();
+        self.read_text(TextReader::finish);
+    }
+
+    fn read_text(&mut self, advance: impl FnOnce(&mut TextReader)) {
+        let Some(reader) = &mut self.text else {
+            return;
+        };
+        advance(reader);
+        for (step, mut metrics) in std::mem::take(&mut reader.reached) {
+            metrics.retain(|name, _| self.is_for_the_curve(name));
+            self.extend_curve(step, metrics);
+            self.version += 1;
+        }
+    }
+
+    fn is_for_the_curve(&self, metric: &str) -> bool {
+        self.objective
+            .as_ref()
+            .is_none_or(|objective| metric == objective)
+    }
+
+    /// Takes a chunk of stdout.
     pub fn push(&mut self, mut chunk: &[u8]) {
         let is_break = |byte: &u8| b"\n\r".contains(byte);
         // Most output has no brace at all, and looking for one is far quicker than splitting lines.
@@ -109,11 +146,7 @@ impl Scanner {
         given.retain(|_, value| value.is_number());
         match line.step {
             Some(step) => {
-                given.retain(|name, _| {
-                    self.objective
-                        .as_ref()
-                        .is_none_or(|objective| name == objective)
-                });
+                given.retain(|name, _| self.is_for_the_curve(name));
                 self.extend_curve(step, check_metrics(&given)?);
             }
             None => {

@@ -10,7 +10,9 @@ use anyhow::{Context, Result};
 
 use super::output::{self, excerpt, last_line};
 use super::progress::Scanner;
+use super::text::TextReader;
 use super::{JobFolder, gate, plan::Plan};
+use crate::engine::Metrics;
 use crate::platform;
 use crate::platform::child::{KEPT_BYTES, Tail};
 use crate::study::{Ending, Outcome};
@@ -79,9 +81,12 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
     // As the command's empty stdin, this stays locked for as long as the command lives.
     let lock = folder.lock("command")?;
     let _ = lock.lock();
-    let mut command = plan.command(&launch.command, folder);
+    let mut command = plan.command(&launch.argv(&plan.job.config, &plan.job.inactive)?, folder);
+    if launch.patterns.step.is_some() {
+        // Into a pipe, Python would print its steps only when it ends.
+        command.env("PYTHONUNBUFFERED", "1");
+    }
     let mut child = command
-        .arg(config)
         .stdin(lock)
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -90,14 +95,16 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
 
     let (started, leader, (sender, exit)) = (Instant::now(), child.id(), mpsc::channel());
     let _ = folder.note_leader(leader);
-    let shared = Arc::new(Mutex::new(Scanner::new(plan.job.objective.clone())));
+    let mut scanner = Scanner::new(plan.job.objective.clone());
+    scanner.text = TextReader::new(&launch.patterns);
+    let shared = Arc::new(Mutex::new(scanner));
     let (feed, scanner) = (shared.clone(), || {
         shared.lock().unwrap_or_else(PoisonError::into_inner)
     });
-    let (stdout, stderr) = Tail::of(&mut child, move |chunk| {
+    let (stdout, stderr) = Tail::of(&mut child, move |stream, chunk| {
         feed.lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .push(chunk)
+            .hear(stream, chunk)
     });
     std::thread::spawn(move || sender.send(child.wait()));
     let mut saved = [0, 0];
@@ -155,15 +162,24 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
     stderr.drain();
     save();
 
+    scanner().finish();
+    let (metrics, salvaged) = match &scanner().text {
+        Some(reader) => {
+            let metrics = || reader.metrics(plan.job.objective.as_ref());
+            (metrics(), metrics().ok().filter(|_| reader.has_no_steps()))
+        }
+        None => {
+            let printed = stdout.text(KEPT_BYTES);
+            (output::metrics(&printed), output::salvage(&printed))
+        }
+    };
     // A shutdown signals the command too, so how it then exits says nothing of the experiment.
-    let printed = stdout.text(KEPT_BYTES);
     let ending = end.map_or_else(
         |ending| ending,
-        |status| interrupted().unwrap_or_else(|| judge(status, &printed, &stderr)),
+        |status| interrupted().unwrap_or_else(|| judge(status, metrics, &stderr)),
     );
     let is_abrupt = was_killed || matches!(ending, Ending::Interrupted { .. });
-    let salvaged = output::salvage(&printed).filter(|_| !matches!(ending, Ending::Measured { .. }));
-    scanner().finish_line();
+    let salvaged = salvaged.filter(|_| !matches!(ending, Ending::Measured { .. }));
     let progress = scanner().progress_since(&mut 0).map(Box::new);
     let is_released = progress.as_ref().is_some_and(|progress| progress.released);
     let unclean = (is_abrupt && !is_released)
@@ -178,12 +194,12 @@ fn run(plan: &Plan, folder: &JobFolder, terminated: &AtomicBool) -> Result<Outco
     })
 }
 
-fn judge(status: ExitStatus, stdout: &str, stderr: &Tail) -> Ending {
+fn judge(status: ExitStatus, metrics: Result<Metrics>, stderr: &Tail) -> Ending {
     let stderr = stderr.text(STDERR_BYTES);
     let last_words = last_line(&stderr)
         .map(|line| format!(": {}", excerpt(line)))
         .unwrap_or_default();
-    let reason = match (status.code(), output::metrics(stdout)) {
+    let reason = match (status.code(), metrics) {
         (Some(0), Ok(metrics)) => return Ending::Measured { metrics },
         (Some(0), Err(error)) => error.to_string(),
         (Some(INSTRUMENT_FAULT), _) => {

@@ -118,10 +118,16 @@ impl Client {
                 .context("Slurm needs paths in UTF-8")
         };
         let path = text(folder.path())?;
-        let script = format!(
-            "exec {}",
-            shlex::try_join([&text(self.runner.wrapper())?, SUBCOMMAND, &path])?
-        );
+        let wrapper: Vec<String> = self
+            .runner
+            .wrapper()
+            .map(|word| text(word))
+            .collect::<Result<_>>()?;
+        let words = wrapper
+            .iter()
+            .map(String::as_str)
+            .chain([SUBCOMMAND, &path]);
+        let script = format!("exec {}", shlex::try_join(words)?);
         let log = format!("{}/log.txt", path.replace('%', "%%"));
         // A requeued job would find its attempt claimed; labloop retries with a new one.
         let ours = [

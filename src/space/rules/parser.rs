@@ -178,6 +178,11 @@ impl Parser<'_> {
             Some(Token::Name(word)) if word == "true" || word == "false" => {
                 Level::Flag(word == "true")
             }
+            Some(Token::Name(word))
+                if word == "null" && self.space.parameter(axis).takes_null() =>
+            {
+                Level::Null
+            }
             Some(Token::Name(text) | Token::Text(text)) => Level::Text(text.into()),
             _ => bail!("a value is missing"),
         };

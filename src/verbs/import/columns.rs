@@ -56,6 +56,17 @@ impl Headers {
         Ok(Self { by_name, mapped })
     }
 
+    /// Looks for each name under the first of its `aliases` that is a free column, unless `--map` has placed it.
+    pub fn adopt(&mut self, aliases: Vec<(String, String)>, columns: &[String]) {
+        let mut placed = self.mapped.clone();
+        for (name, header) in aliases {
+            let is_taken = placed.iter().any(|other| self.by_name[other] == header);
+            if columns.contains(&header) && !is_taken && placed.insert(name.clone()) {
+                self.by_name.insert(name, header);
+            }
+        }
+    }
+
     pub fn all(&self) -> Vec<&str> {
         self.by_name.values().map(String::as_str).collect()
     }

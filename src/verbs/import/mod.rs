@@ -2,6 +2,7 @@
 
 mod columns;
 mod faults;
+mod foreign;
 mod notes;
 mod related;
 mod rows;
@@ -12,22 +13,71 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
-use serde::Serialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::results::note_achieved;
-use super::{Reply, Request};
+use super::flags::TableText;
+use super::readings::note_achieved;
+use super::{Actor, Reply, Verb};
 use crate::engine::Metrics;
-use crate::space::{RowSettings, write};
+use crate::space::{Config, RowSettings, write};
 use crate::study::{Arrival, Draft, Event, Import, Spec, Status, Study, TrialId};
-use crate::tables::Table;
+use crate::tables::{Decimal, Table};
 use columns::{Columns, Headers, Origin};
 use notes::{Note, Notes};
-pub use related::{drop_related, read_related};
+pub use related::read_related;
 use rows::{Report, Rows};
 use twins::Twins;
 
-#[derive(Default, Serialize)]
+pub fn verbs() -> Vec<Verb> {
+    let summary = "Add earlier results from a spreadsheet, or close the trials of an export that was filled in: all or nothing, and once";
+    vec![
+        Verb::write("import", import, summary)
+            .example(r#"--csv march.csv --map '{"Yield (%)":"yield_pct"}' --dry-run"#),
+        Verb::write(
+            "drop-related",
+            related::drop_related,
+            "Stop learning from a related campaign",
+        )
+        .example("--related bromide"),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ImportFlags {
+    /// The table
+    csv: TableText,
+    /// Take it as a campaign on a similar problem, under this name. Its rows guide the search, and are no trials. On the
+    /// command line, `--study FILE` may then replace the table
+    related: Option<String>,
+    /// The parameter or metric in each column whose name differs
+    #[serde(default)]
+    map: IndexMap<String, String>,
+    /// The numbers of rows to leave out
+    #[serde(default)]
+    skip: HashSet<u64>,
+    /// The decimal mark, if the file does not show it
+    decimal: Option<Decimal>,
+    /// Only say what would happen
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Imported {
+    Trials(Summary),
+    Related(related::Summary),
+}
+
+#[derive(Serialize, JsonSchema)]
+struct FirstRow {
+    config: Config,
+    metrics: Metrics,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "ImportedTrials")]
 struct Summary {
     /// Rows that became new trials.
     imported: usize,
@@ -40,16 +90,17 @@ struct Summary {
     ignored_columns: Vec<String>,
     renamed_columns: IndexMap<String, String>,
     /// The first new trial, by which to check how the table was read.
-    first: Option<Value>,
+    first: Option<FirstRow>,
 }
 
-pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    if request.has("related") {
-        return related::import(draft, request).context("nothing was imported");
+fn import(draft: &mut Draft, _: Actor, flags: ImportFlags) -> Result<Reply<Imported>> {
+    if flags.related.is_some() {
+        let (summary, warnings) = related::import(draft, &flags).context("nothing was imported")?;
+        return Ok(Reply::of(Imported::Related(summary)).warn(warnings));
     }
     let mut notes = Notes::default();
-    let (columns, rows) = read(draft, request, &mut notes).context("nothing was imported")?;
-    let dry_run = request.is_on("dry_run")?;
+    let (columns, rows) = read(draft, &flags, &mut notes).context("nothing was imported")?;
+    let dry_run = flags.dry_run;
     let mut copy: Option<Study> = dry_run.then(|| draft.clone());
     let mut rehearsal = copy.as_mut().map(|copy| Draft::new(copy, draft.now));
     let simulator = columns.simulator.as_deref();
@@ -63,11 +114,11 @@ pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
         renamed_columns: columns.renamed,
         ..summary
     };
-    Ok(Reply::new(json!(summary)).warn(notes.warnings()))
+    Ok(Reply::of(Imported::Trials(summary)).warn(notes.warnings()))
 }
 
-fn read(study: &Study, request: &Request, notes: &mut Notes) -> Result<(Columns, Rows)> {
-    let (table, columns) = prepare(&study.spec, request, Origin::Own, notes)?;
+fn read(study: &Study, flags: &ImportFlags, notes: &mut Notes) -> Result<(Columns, Rows)> {
+    let (table, columns) = prepare(&study.spec, flags, Origin::Own, notes)?;
     let rows = rows::read(study, &table, &columns, notes)?;
     Ok((columns, rows))
 }
@@ -75,20 +126,29 @@ fn read(study: &Study, request: &Request, notes: &mut Notes) -> Result<(Columns,
 /// The request's table, with only the rows that may be results, and its columns.
 fn prepare(
     spec: &Spec,
-    request: &Request,
+    flags: &ImportFlags,
     origin: Origin,
     notes: &mut Notes,
 ) -> Result<(Table, Columns)> {
-    let headers = Headers::new(spec, request.get("map")?.unwrap_or_default())?;
-    let mut table = Table::parse(&request.need::<String>("csv")?, &headers.all())?;
-    let skipped: HashSet<u64> = request.get("skip")?.unwrap_or_default();
+    let mut headers = Headers::new(spec, flags.map.clone())?;
+    let aliases = foreign::aliases(spec);
+    let expected: Vec<&str> = headers
+        .all()
+        .into_iter()
+        .chain(aliases.iter().map(|(_, header)| header.as_str()))
+        .collect();
+    let mut table = Table::parse(&flags.csv.0, &expected)?;
+    if foreign::is_optunas(&table.header) {
+        headers.adopt(aliases, &table.header);
+    }
+    let skipped = &flags.skip;
     table.rows.retain(|row| !skipped.contains(&row.number));
     for &row in table.strays.iter().filter(|row| !skipped.contains(row)) {
         notes.add(Note::AboveHeader, row);
     }
 
     let columns = Columns::find(spec, &headers, &table, origin)?;
-    let decimal = request.get("decimal")?;
+    let decimal = flags.decimal;
     for row in spec
         .space
         .prepare(&mut table, &columns.settings, &columns.measured(), decimal)
@@ -126,9 +186,10 @@ fn take_in(
 
     let mut summary = Summary {
         imported: new.len(),
-        first: new.first().map(
-            |(settings, report)| json!({"config": settings.config, "metrics": report.metrics}),
-        ),
+        first: new.first().map(|(settings, report)| FirstRow {
+            config: settings.config.clone(),
+            metrics: report.metrics.clone(),
+        }),
         ..Summary::default()
     };
     for (trial, report) in rows.own {

@@ -2,17 +2,18 @@
 
 use anyhow::{Context, Result, ensure};
 use indexmap::{IndexMap, IndexSet};
-use serde::Serialize;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
+use super::ImportFlags;
 use super::columns::{Columns, Origin};
 use super::faults::Faults;
 use super::notes::{Note, Notes};
 use super::state::State;
 use crate::space::{Level, Parameter, SettingColumns, listed};
-use crate::study::{Draft, Event, MAX_RELATED_ROWS, RelatedRow, RelatedTable, Spec};
+use crate::study::{Draft, Event, MAX_RELATED_ROWS, RelatedRow, RelatedTable, RelatedView, Spec};
 use crate::tables::Table;
-use crate::verbs::{Reply, Request};
+use crate::verbs::{Actor, Reply};
 
 /// A related campaign as it was read from a request of `import`.
 pub struct Reading {
@@ -21,8 +22,9 @@ pub struct Reading {
     columns: Columns,
 }
 
-#[derive(Serialize)]
-struct Summary {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ImportedCampaign")]
+pub struct Summary {
     related: String,
     /// Rows that the study did not have under this name, and those that it had.
     imported: usize,
@@ -34,12 +36,13 @@ struct Summary {
     renamed_columns: IndexMap<String, String>,
 }
 
-pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
+/// With its warnings.
+pub fn import(draft: &mut Draft, flags: &ImportFlags) -> Result<(Summary, Vec<String>)> {
     let Reading {
         table,
-        warnings,
+        mut warnings,
         columns,
-    } = read_related(&draft.spec, request)?;
+    } = read_related(&draft.spec, flags)?;
     let known = draft.related.get(&table.name);
     let already_there = known.map_or(0, |known| known.rows_in_common(&table));
     let replaced = known.map_or(0, |known| known.rows.len() - already_there);
@@ -52,35 +55,52 @@ pub fn import(draft: &mut Draft, request: &Request) -> Result<Reply> {
         already_there,
         parameters: table.parameters.clone(),
         metrics: table.metrics.clone(),
-        dry_run: request.is_on("dry_run")?,
+        dry_run: flags.dry_run,
         ignored_columns: columns.ignored,
         renamed_columns: columns.renamed,
     };
     if !summary.dry_run {
         draft.relate(table)?;
     }
-    Ok(Reply::new(json!(summary)).warn(warnings).warn(replaced))
+    warnings.extend(replaced);
+    Ok((summary, warnings))
 }
 
-pub fn drop_related(draft: &mut Draft, request: &Request) -> Result<Reply> {
-    let name: String = request.need("related")?;
+#[derive(Deserialize, JsonSchema)]
+pub struct DropRelated {
+    /// Its name
+    related: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Remaining {
+    related: IndexMap<String, RelatedView>,
+}
+
+pub fn drop_related(
+    draft: &mut Draft,
+    _: Actor,
+    DropRelated { related: name }: DropRelated,
+) -> Result<Reply<Remaining>> {
     ensure!(
         draft.related.contains_key(&name),
         "there is no related campaign `{name}`; the study has {}",
         listed(draft.related.keys())
     );
     draft.record(Event::Unrelated { name });
-    Ok(Reply::new(json!({"related": draft.related_view()})))
+    Ok(Reply::of(Remaining {
+        related: draft.related_view(),
+    }))
 }
 
-pub fn read_related(spec: &Spec, request: &Request) -> Result<Reading> {
-    let name: String = request.need("related")?;
-    read(spec, request, name.clone()).with_context(|| format!("the related campaign `{name}`"))
+pub fn read_related(spec: &Spec, flags: &ImportFlags) -> Result<Reading> {
+    let name = flags.related.clone().context("--related is missing")?;
+    read(spec, flags, name.clone()).with_context(|| format!("the related campaign `{name}`"))
 }
 
-fn read(spec: &Spec, request: &Request, name: String) -> Result<Reading> {
+fn read(spec: &Spec, flags: &ImportFlags, name: String) -> Result<Reading> {
     let mut notes = Notes::default();
-    let (table, columns) = super::prepare(spec, request, Origin::Related, &mut notes)?;
+    let (table, columns) = super::prepare(spec, flags, Origin::Related, &mut notes)?;
     check_shape(spec, &table, &columns)?;
     let axes: Vec<usize> = spec
         .space
