@@ -20,12 +20,12 @@ fn help_completions_and_the_reference_page_follow_the_catalogue() {
         .unwrap()
     };
     let completions = printed(&["completions", "bash"]);
-    for verb in CATALOGUE {
+    for verb in CATALOGUE.iter() {
         assert_has(
             printed(&[verb.name, "--help"]),
             &format!("Example:\n  labloop {}", verb.name),
         );
-        verb.flags
+        verb.flags()
             .iter()
             .for_each(|flag| assert_has(&completions, &format!("--{}", flag.long())));
     }
@@ -138,16 +138,20 @@ fn a_module_imports_only_from_the_layers_above_it_in_the_architecture() {
     }
 }
 
-/// Runs the shell blocks of a guide in a copy of its example.
-fn follow(guide: &str, example: &str, prepare: impl Fn(&mut Lab)) -> Lab {
-    let mut lab = Lab::new();
+fn copy_of(example: &str) -> Lab {
+    let lab = Lab::new();
     for file in std::fs::read_dir(repository("examples").join(example))
         .unwrap()
         .map(Result::unwrap)
     {
         std::fs::copy(file.path(), lab.path("").join(file.file_name())).unwrap();
     }
-    prepare(&mut lab);
+    lab
+}
+
+/// Runs the shell blocks of a guide in a copy of its example.
+fn follow(guide: &str, example: &str) -> Lab {
+    let lab = copy_of(example);
     let text = std::fs::read_to_string(repository("docs").join(guide)).unwrap();
     let script: String = text
         .split("```sh")
@@ -165,7 +169,7 @@ fn follow(guide: &str, example: &str, prepare: impl Fn(&mut Lab)) -> Lab {
 
 #[test]
 fn the_reaction_guide_works() {
-    let lab = follow("guide-reaction.md", "reaction", |_| {});
+    let lab = follow("guide-reaction.md", "reaction");
     assert_eq!(lab.trials()[5]["metrics"]["yield_pct"], 81.0);
     assert_has(lab.read("trials.csv"), "61.4");
     let made = lab
@@ -183,7 +187,7 @@ fn the_reaction_guide_works() {
 
 #[test]
 fn the_guide_to_a_second_substrate_works() {
-    let lab = follow("guide-related.md", "second-substrate", |_| {});
+    let lab = follow("guide-related.md", "second-substrate");
     let output = lab.read("guide.out");
     let replies: Vec<serde_json::Value> = output
         .lines()
@@ -213,11 +217,27 @@ fn the_guide_to_a_second_substrate_works() {
 
 #[test]
 fn the_tuning_guide_works() {
-    let lab = follow("guide-tuning.md", "early-stopping", |lab| {
-        crate::servers::SLURM.admit(lab);
-        lab.environment.push(("OMP_NUM_THREADS".into(), "1".into()));
-        lab.edit("budget = 30", "budget = 8");
-    });
-    assert!(number(&lab.get("incumbent")["metrics"]["loss"]) < 0.3);
+    let mut lab = copy_of("tuning");
+    crate::servers::SLURM.admit(&mut lab);
+    lab.environment.push(("OMP_NUM_THREADS".into(), "1".into()));
+    let mut notebook = lab.program("python3");
+    notebook
+        .env_remove("LABLOOP_STATE")
+        .args(["tests/notebook.py", "docs/guide-tuning.md"].map(repository));
+    let mut notebook = lab.spawn("notebook", &mut notebook);
+    assert!(notebook.child.wait().unwrap().success());
+    assert_has(lab.read("notebook.out"), "<iframe");
+
+    lab.environment
+        .push(("LABLOOP_STATE".into(), "digits.labloop".into()));
+    let statuses = lab.statuses();
+    assert!(
+        statuses.len() == 16
+            && statuses
+                .iter()
+                .all(|status| status == "observed" || status == "stopped"),
+        "{statuses:?}"
+    );
     assert_has(lab.get("events"), "it was behind");
+    assert!(number(&lab.get("incumbent")["metrics"]["error"]) < 0.05);
 }
