@@ -1,6 +1,7 @@
 """What early stopping and a cost budget gain, on LCBench and on made-up curves. Needs the Python package installed."""
 
 import argparse
+import contextlib
 import json
 import statistics
 from collections.abc import Callable
@@ -41,6 +42,9 @@ class Task:
     best: float
     tolerance: float
     noise: float = 0
+    # Of random settings.
+    worst: float = 1
+    mean_seconds: float = 1
 
 
 @cache
@@ -61,8 +65,10 @@ def lcbench(name: str) -> Task:
     optimum = tuning.whole("lcbench", name).search()[0]
     best = train({key: setting(SPACE[key], unit) for key, unit in zip(SPACE, optimum, strict=True)})[0].min()
     rng = np.random.default_rng(0)
-    poor = np.quantile([train(sample(SPACE, rng))[0][-1] for _ in range(300)], 0.9)
-    return Task(SPACE, train, best, max((poor - best) / 200, 0.05))
+    curves, seconds = zip(*(train(sample(SPACE, rng)) for _ in range(300)), strict=True)
+    ends = np.array(curves)[:, -1]
+    tolerance = max((np.quantile(ends, 0.9) - best) / 200, 0.05)
+    return Task(SPACE, train, best, tolerance, worst=ends.max(), mean_seconds=statistics.mean(seconds))
 
 
 def slow_starters(shape: str, rng: np.random.Generator) -> Task:
@@ -84,26 +90,23 @@ def by_epochs(task: Task, seed: int, is_on: bool) -> Array:
     rng = np.random.default_rng(seed)
     seen: list[float] = []
 
-    def experiment(trial: labloop.Trial) -> float:
-        for epoch, loss in enumerate(task.train(trial.config)[0], 1):
-            seen.append(loss)
-            trial.report(epoch, reading := loss + task.noise * rng.normal())
-        return float(reading)
-
     while len(seen) < TRAININGS * EPOCHS:
-        study.optimize(experiment, 1, progress=False)
+        trial = study.ask()
+        with contextlib.suppress(labloop.Stopped):
+            for epoch, loss in enumerate(task.train(trial.config)[0], 1):
+                seen.append(loss)
+                trial.report(epoch, reading := loss + task.noise * rng.normal())
+            study.tell(trial, reading)
     stride = TRAININGS * EPOCHS // READINGS
     return np.minimum.accumulate(seen)[stride - 1 :: stride][:READINGS]
 
 
 def by_seconds(task: Task, seed: int, is_on: bool) -> Array:
     """The best result so far, at each reading. The search without costs knows how many trials it can expect."""
-    rng = np.random.default_rng(0)
-    random = [task.train(sample(task.space, rng)) for _ in range(300)]
-    budget = MEAN_COSTS * statistics.mean(seconds for _, seconds in random)
+    budget = MEAN_COSTS * task.mean_seconds
     settings: dict[str, Any] = {"cost": "time", "cost_budget": budget} if is_on else {}
     study = labloop.create(space=task.space, objectives={"y": "minimize"}, seed=seed, **settings)
-    losses, costs = [max(curve[-1] for curve, _ in random)], [0.0]
+    losses, costs = [task.worst], [0.0]
     while sum(costs) < budget:
         trial = study.ask(remaining=None if is_on else max(round(MEAN_COSTS * (1 - sum(costs) / budget)), 1))
         curve, seconds = task.train(trial.config)

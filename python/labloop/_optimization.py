@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("labloop")
 # How soon a Ctrl-C is noticed while trials run on threads.
 POLL = 0.1
+# A search explores less as its end nears. A call for fewer trials than this is taken to be one of many, and no end.
+FEWEST_OF_A_WHOLE_SEARCH = 10
 
 
 class Optimization:
@@ -40,6 +42,7 @@ class Optimization:
         self.function = function
         self.parallel = parallel
         self.unstarted = trials
+        self.is_the_end = (trials or 0) >= FEWEST_OF_A_WHOLE_SEARCH
         self.expected = min((count for count in (trials, status["remaining"]) if count is not None), default=None)
         self.deadline = math.inf if timeout is None else time.monotonic() + timeout
         self.running: set[Trial] = set()
@@ -103,7 +106,7 @@ class Optimization:
 
     def _ask(self) -> Trial | None:
         try:
-            trial = self.study.ask(remaining=self.unstarted)
+            trial = self.study.ask(remaining=self.unstarted if self.is_the_end else None)
         except ConflictError as refusal:
             # Running trials may yet cost less than was set aside for them.
             if self.unstarted and not self.running:

@@ -24,6 +24,8 @@ pub struct Imputed {
     pub metric: String,
     pub mean: f64,
     pub sd: f64,
+    /// The share of a whole run that it did not take.
+    pub saved: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

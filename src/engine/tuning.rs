@@ -58,10 +58,15 @@ pub struct Tuning {
     pub early_boldness: f64,
     pub late_boldness: f64,
     pub closing_boldness: f64,
+    /// What is added to it at the start, if a poor trial is stopped at once.
+    pub stopping_boldness: f64,
 
     /// The power of its cost that a score is divided by, at the start and at the end of the budget.
     pub early_thrift: f64,
     pub late_thrift: f64,
+    /// What that adds to the log of the boldness and to the cost of an end. It already pulls far out, to cheap corners.
+    pub thrifty_boldness: f64,
+    pub thrifty_edges: f64,
 
     /// What an end of a range costs, in nats, before the results say anything.
     pub edge_cost: f64,
@@ -157,8 +162,11 @@ impl Default for Tuning {
             early_boldness: 0.45,
             late_boldness: 0.02,
             closing_boldness: -0.5,
-            early_thrift: 1.7,
-            late_thrift: 0.5,
+            stopping_boldness: 1.1,
+            early_thrift: 2.0,
+            late_thrift: 0.6,
+            thrifty_boldness: -0.15,
+            thrifty_edges: 0.35,
             edge_cost: 0.3,
             edge_by_decline: 0.27,
             edge_by_crowding: 1.23,

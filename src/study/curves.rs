@@ -18,7 +18,7 @@ const OWN_FADING: f64 = 0.6;
 const FADING_LIMITS: (f64, f64) = (-2.0, 2.5);
 const STRAIGHT: f64 = -1.0;
 /// No extrapolation beats the best result by more than this share of what the best curve gained in all.
-const OVERSHOOT: f64 = 0.1;
+const OVERSHOOT: f64 = 0.25;
 /// The weight of the guess that the extrapolation misses nothing, in references.
 const PRIOR_WEIGHT: f64 = 1.5;
 /// The deviation of an extrapolated gain, as a share of it.
@@ -32,7 +32,9 @@ const SLOWNESS_DOUBT: f64 = 1.0;
 /// A trial is hopeless once its forecast is so many deviations behind the best result.
 const HOPELESS: f64 = 1.1;
 /// The deviation above is generous, so as to spare slow starters. The search takes this share of it.
-const IMPUTED_DOUBT: f64 = 0.85;
+const IMPUTED_DOUBT: f64 = 0.8;
+/// It also takes a stopped trial to end so many deviations behind its forecast, or it would keep trying such settings.
+const IMPUTED_MARGIN: f64 = 0.15;
 /// The median size of a second difference, in deviations of the noise.
 const SECOND_DIFFERENCE: f64 = 1.65;
 /// It takes so many points to tell noise from a bend.
@@ -132,8 +134,10 @@ impl<'a> Forecaster<'a> {
     /// In the metric's own units, if it has next to no chance of beating the best result.
     pub fn hopeless_end(&mut self, trial: &Trial) -> Option<f64> {
         let forecast = self.forecast(trial)?;
-        let is_hopeless =
-            forecast.level > self.best && forecast.mean - self.best > HOPELESS * forecast.sd;
+        // Whatever its trend, a trial goes on while it keeps up with the best one.
+        let pace = self.references[0].best_by(trial.last_step()? + self.offset);
+        let is_behind = forecast.level > self.best.max(pace);
+        let is_hopeless = is_behind && forecast.mean - self.best > HOPELESS * forecast.sd;
         is_hopeless.then_some(self.sign * forecast.mean)
     }
 
@@ -142,8 +146,9 @@ impl<'a> Forecaster<'a> {
         let forecast = self.forecast(trial)?;
         Some(Imputed {
             metric: self.study.spec.objectives.leading().0.clone(),
-            mean: self.sign * forecast.mean.max(self.best),
+            mean: self.sign * (forecast.mean + IMPUTED_MARGIN * forecast.sd).max(self.best),
             sd: IMPUTED_DOUBT * forecast.sd,
+            saved: (1.0 - (trial.last_step()? + self.offset) / self.horizon).max(0.0),
         })
     }
 

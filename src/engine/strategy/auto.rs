@@ -25,21 +25,35 @@ pub(super) fn steering(
 
 /// From 0 to 1, counting the experiment that is being chosen.
 pub(super) fn progress(task: &Task) -> f64 {
-    let of = |horizon: f64| ((task.spent + 1) as f64 / horizon).min(1.0);
-    let of_trials = task.budget.map(|budget| of(budget as f64));
+    let begun = (task.spent + 1) as f64;
+    let of_trials = task.budget.map(|budget| begun / budget as f64);
     let of_cost = task.spending.and_then(|spending| spending.share());
     let usual = USUAL_BUDGET + BUDGET_PER_PARAMETER * task.space.dimensions() as f64;
     of_trials
         .into_iter()
         .chain(of_cost)
         .reduce(f64::max)
-        .unwrap_or(of(usual))
+        .unwrap_or((begun - savings(task).sum::<f64>()) / usual)
+        .clamp(0.0, 1.0)
+}
+
+/// The share of a whole run that each stopped trial has saved.
+fn savings(task: &Task) -> impl Iterator<Item = f64> {
+    let stopped = task.evidence.iter().filter_map(|row| row.imputed.as_ref());
+    stopped.map(|imputed| imputed.saved)
 }
 
 fn boldness(task: &Task) -> f64 {
     let tuning = &task.settings.tuning;
     let progress = progress(task);
     let mut log = (1.0 - progress) * tuning.early_boldness + progress * tuning.late_boldness;
+
+    // A wrong guess costs little where it is stopped early.
+    let usual_saving = savings(task).sum::<f64>() / savings(task).count().max(1) as f64;
+    log += (1.0 - progress) * usual_saving * tuning.stopping_boldness;
+    if task.spending.is_some() {
+        log += tuning.thrifty_boldness;
+    }
 
     // Only a budget says that nothing comes after.
     if task.budget.is_some()

@@ -273,6 +273,8 @@ fn follows_precedents(task: &Task) -> bool {
 fn is_ready(task: &Task) -> bool {
     let design = match task.settings.strategy {
         _ if !task.related.is_empty() => FEWEST_RESULTS,
+        // The design takes no heed of cost.
+        Strategy::Auto if task.spending.is_some() => FEWEST_RESULTS,
         Strategy::Auto => design::short_size(task),
         _ => design::usual_size(task),
     };
