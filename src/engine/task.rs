@@ -112,6 +112,17 @@ impl Task {
             .filter_map(move |row| row.measured.get(metric).copied())
     }
 
+    /// The share of a whole run that each stopped trial has saved.
+    pub(super) fn savings(&self) -> impl Iterator<Item = f64> {
+        let stopped = self.evidence.iter().filter_map(|row| row.imputed.as_ref());
+        stopped.map(|imputed| imputed.saved)
+    }
+
+    /// The mean of those, or 0.
+    pub(super) fn usual_saving(&self) -> f64 {
+        self.savings().sum::<f64>() / self.savings().count().max(1) as f64
+    }
+
     /// The most values that any objective has to learn from.
     pub fn results(&self) -> usize {
         let count = |metric: &String| {

@@ -58,8 +58,10 @@ pub struct Tuning {
     pub early_boldness: f64,
     pub late_boldness: f64,
     pub closing_boldness: f64,
-    /// What is added to it at the start, if a poor trial is stopped at once.
+    /// A wrong guess costs little where it is stopped early. If that is at once, these are added to the log of the
+    /// early boldness and to the cost of an end.
     pub stopping_boldness: f64,
+    pub stopping_edges: f64,
 
     /// The power of its cost that a score is divided by, at the start and at the end of the budget.
     pub early_thrift: f64,
@@ -162,7 +164,8 @@ impl Default for Tuning {
             early_boldness: 0.45,
             late_boldness: 0.02,
             closing_boldness: -0.5,
-            stopping_boldness: 1.1,
+            stopping_boldness: 0.5,
+            stopping_edges: -0.8,
             early_thrift: 2.0,
             late_thrift: 0.6,
             thrifty_boldness: -0.15,

@@ -33,14 +33,8 @@ pub(super) fn progress(task: &Task) -> f64 {
         .into_iter()
         .chain(of_cost)
         .reduce(f64::max)
-        .unwrap_or((begun - savings(task).sum::<f64>()) / usual)
+        .unwrap_or((begun - task.savings().sum::<f64>()) / usual)
         .clamp(0.0, 1.0)
-}
-
-/// The share of a whole run that each stopped trial has saved.
-fn savings(task: &Task) -> impl Iterator<Item = f64> {
-    let stopped = task.evidence.iter().filter_map(|row| row.imputed.as_ref());
-    stopped.map(|imputed| imputed.saved)
 }
 
 fn boldness(task: &Task) -> f64 {
@@ -48,9 +42,7 @@ fn boldness(task: &Task) -> f64 {
     let progress = progress(task);
     let mut log = (1.0 - progress) * tuning.early_boldness + progress * tuning.late_boldness;
 
-    // A wrong guess costs little where it is stopped early.
-    let usual_saving = savings(task).sum::<f64>() / savings(task).count().max(1) as f64;
-    log += (1.0 - progress) * usual_saving * tuning.stopping_boldness;
+    log += (1.0 - progress) * task.usual_saving() * tuning.stopping_boldness;
     if task.spending.is_some() {
         log += tuning.thrifty_boldness;
     }

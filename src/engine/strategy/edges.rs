@@ -83,7 +83,8 @@ fn full_cost(task: &Task, objectives: &[MetricModel], best: Option<&Point>, axes
     let middle = best.map_or(0.0, |best| NEUTRAL_DISTANCE - how_far_out(best, axes));
     let trust = (task.results() as f64).min(MANY_RESULTS) / FEW_RESULTS;
     let by_thrift = task.spending.map_or(0.0, |_| tuning.thrifty_edges);
-    tuning.edge_cost + by_thrift + by_shape + tuning.edge_by_middle * trust * middle
+    let by_stopping = tuning.stopping_edges * task.usual_saving();
+    tuning.edge_cost + by_thrift + by_stopping + by_shape + tuning.edge_by_middle * trust * middle
 }
 
 /// From -1 at the lower end of a range, or below it, to 1 at the upper end.
