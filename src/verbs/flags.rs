@@ -1,7 +1,7 @@
 //! A verb's flags, as they follow from the schema of its request.
 
 use schemars::generate::SchemaSettings;
-use schemars::transform::{RecursiveTransform, ReplaceBoolSchemas, Transform};
+use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -48,12 +48,13 @@ pub(super) fn derive(request: fn(&mut SchemaGenerator) -> Schema) -> Vec<Flag> {
     RecursiveTransform(|schema: &mut Schema| {
         schema.remove("format");
         schema.remove("default");
+        // llama.cpp does not take `true` for a schema here.
+        if let Some(items) = schema.get_mut("items").filter(|items| items.is_boolean()) {
+            *items = json!({});
+        }
     })
     .transform(&mut schema);
-    // Nor does llama.cpp take `true` for a schema.
-    let mut spelt_out = ReplaceBoolSchemas::default();
-    spelt_out.skip_additional_properties = true;
-    spelt_out.transform(&mut schema);
+
     let schema = schema.to_value();
     let is_required = |name: &str| items(&schema["required"]).any(|required| required == name);
     let flag = |(name, property): (&String, &Value)| {
