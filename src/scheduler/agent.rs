@@ -10,7 +10,8 @@ use crate::study::{Charter, Draft, Event, Role, Status, Study, Wake};
 /// The turn keeps its own deadline. This is for one that cannot.
 const OVERRUN: Duration = Duration::from_secs(5);
 const LONGEST_REST: Duration = Duration::from_secs(300);
-/// Workers are heard one by one. A turn waits this long after the last newcomer, so as to be offered them all.
+/// Workers are heard one by one, and a slot comes free a moment after its result is typed in. A turn waits up to this
+/// long for either, so as to be offered them all.
 const GATHERING: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub(super) struct Agent {
     waited_in_vain: Option<usize>,
     /// How many slots there are, and when the last of them joined.
     gathered: (usize, Duration),
+    /// Since when some slot has been held by a trial that is closed.
+    clearing_since: Option<Duration>,
     /// The last turn left its slots to the engine.
     pub has_passed: bool,
     has_failed: bool,
@@ -109,6 +112,11 @@ impl Scheduler {
             self.agent.gathered.1 = self.now;
         }
         self.agent.gathered.0 = self.slots.len();
+        let is_clearing = draft
+            .live()
+            .any(|(trial, attempt)| attempt.holds_slot() && !trial.is_open());
+        self.agent.clearing_since =
+            is_clearing.then(|| self.agent.clearing_since.unwrap_or(self.now));
         if let Some((turn, since)) = self.agent.thinking.clone() {
             if self.now <= since + self.policy.deadline + OVERRUN {
                 return turn.wake == Wake::Check && self.agent.is_tried;
@@ -178,9 +186,13 @@ impl Scheduler {
         }
         let is_gathering = matches!(self.policy.slots, Slots::Announced { .. })
             && self.now < self.agent.gathered.1 + GATHERING;
+        let is_clearing = self
+            .agent
+            .clearing_since
+            .is_some_and(|since| self.now < since + GATHERING);
         match causes.is_empty() {
             true => Due::Engine,
-            false if is_gathering => Due::Nobody,
+            false if is_gathering || is_clearing => Due::Nobody,
             false => Due::Agent(causes),
         }
     }

@@ -236,7 +236,7 @@ impl Moment<'_> {
             let (_, side) = [(lower, "lower"), (upper, "upper")]
                 .into_iter()
                 .find(|(end, _)| (point[axis] - end).abs() <= AT_THE_BOUND * (upper - lower))?;
-            (lower < upper).then(|| format!("`{}` at its {side} bound", space.name(axis)))
+            (lower < upper).then(|| format!("`{}` at or near its {side} bound", space.name(axis)))
         };
         let ends: Vec<String> = ranges.iter().filter_map(end).collect();
         let is_corner = ends.len() >= ranges.len().clamp(1, 2) && 2 * ends.len() >= ranges.len();

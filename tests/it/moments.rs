@@ -53,7 +53,10 @@ fn each_moment_wakes_an_adaptive_agent_and_is_named() {
             measuring("(x - 0.3) ** 2 + 50 * (t == 10)"),
             "In trial 10, `y` is far from",
         ),
-        (measuring("x"), "lies in a corner: `x` at its lower bound"),
+        (
+            measuring("x"),
+            "lies in a corner: `x` at or near its lower bound",
+        ),
     ];
     for (script, cause) in cases {
         let model = Model::new("openai", Heard::comply);
@@ -323,5 +326,29 @@ fn only_the_tools_that_apply_are_offered_and_a_config_names_its_parameters() {
     assert_eq!(
         (&config["properties"]["x"]["type"], &config["required"]),
         (&json!("number"), &json!(["x"]))
+    );
+}
+
+#[test]
+fn the_slot_of_a_result_that_was_typed_in_is_offered_with_the_others() {
+    let model = Model::new("openai", |heard| match heard.step {
+        0 if heard.facts["budget_left"] == 9 => {
+            Say::Calls([vec![("wait", json!({}))], commits([0.5])].concat())
+        }
+        _ => heard.comply(),
+    });
+    let lab = model.join(
+        Lab::campaign(9, "kind = \"manual\"\nparallel = 3"),
+        "role = \"full\"",
+    );
+    let _run = lab.start();
+    eventually("its commit has a slot", || {
+        lab.column("/slot") == json!(["1"])
+    });
+    lab.ok("observe", json!({"trial": 1, "metrics": 1}));
+    eventually("it is woken", || model.briefings().len() > 1);
+    assert_eq!(
+        woken(&model, "waited for have ended").facts["free_slots"],
+        3
     );
 }

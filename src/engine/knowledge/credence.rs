@@ -52,12 +52,15 @@ fn agreement(costs: &[f64], ranks: &[f64], tuning: &Tuning) -> f64 {
 pub fn contradicted(task: &Task) -> Vec<String> {
     /// A sound claim falls so many standard errors short less than once in ten.
     const AGAINST: f64 = -1.3;
+    /// Fewer results cannot tell one parameter's part from another's.
+    const FEWEST_RESULTS: usize = 6;
     let rank = |(metric, direction): (&String, &Direction)| ranked(task, metric, direction.sign());
     let rankings: Vec<_> = task.objectives.iter().map(rank).collect();
     let is_contradicted = |claim: &Claim| {
         rankings.iter().all(|(points, ranks)| {
             let best = points.iter().zip(ranks).min_by(|a, b| a.1.total_cmp(b.1));
-            best.is_some_and(|(point, _)| !claim.is_met_at(point))
+            points.len() >= FEWEST_RESULTS
+                && best.is_some_and(|(point, _)| !claim.is_met_at(point))
                 && agreement(&claim.values(points), ranks, &task.settings.tuning) < AGAINST
         })
     };

@@ -193,6 +193,7 @@ mod tests {
         assert_eq!(side(&task), 1.6);
         for _ in 0..4 {
             add(&mut task, vec![0.5, 0.5], Fate::Stopped).imputed = Some(crate::engine::Imputed {
+                saved: 0.5,
                 metric: "y".into(),
                 mean: 0.0,
                 sd: 0.0,
