@@ -1,6 +1,6 @@
-"""Measures descriptors, early stopping, mixtures, pools and related campaigns through the CLI (see docs/benchmarks.md).
+"""Measures descriptors, mixtures, pools and related campaigns through the CLI (see docs/benchmarks.md).
 
-Usage: python benches/labs.py BINARY descriptors YIELDS.csv DESCRIPTORS.csv | BINARY stopping|rules|related
+Usage: python benches/labs.py BINARY descriptors YIELDS.csv DESCRIPTORS.csv | BINARY rules|related
 """
 
 import csv
@@ -13,13 +13,10 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import geometric_mean, mean, median
+from statistics import mean, median
 from typing import Any
 
 BINARY, EXAMPLES = os.path.abspath(sys.argv[1]), Path(__file__).resolve().parent.parent / "examples"
-
-
-SEEDS = 5
 
 
 def call(verb: str, **flags: Any) -> Any:
@@ -58,28 +55,6 @@ def descriptors(yields: str, table: str) -> None:
                     call("submit", config=config, metrics={"yield": seen[-1]})
             runs.append(seen)
         print(f"descriptors {described}:", [round(mean(max(run[:n]) for run in runs), 1) for n in (10, 20, 30, 50)])
-
-
-def stopping() -> None:
-    """The example's network: 30 whole trials, against early stopping with half of their epochs."""
-    example = (EXAMPLES / "early-stopping/campaign.toml").read_text()
-    command = json.dumps([sys.executable, str(EXAMPLES / "early-stopping/train_epochs.py")])
-    oracle = f'[oracle]\nkind = "command"\ncommand = {command}\nrepeatable = true\nparallel = 2\n'
-    for label, cut, budget, allowed in (("without", "[early_stopping]", 30, 1200), ("with", "[oracle]", 60, 600)):
-        losses = []
-        for seed in range(SEEDS):
-            new_study()
-            state = os.environ["LABLOOP_STATE"]
-            head = example.split(cut)[0].replace("seed = 7", f"seed = {seed}")
-            Path("campaign.toml").write_text(head.replace("budget = 30", f"budget = {budget}") + oracle)
-            call("run campaign.toml --no-ui", state=state)
-            epochs, best = 0, math.inf
-            for trial in call("trials"):
-                logs = Path(f"{state}.run/jobs").glob(f"{trial['trial_id']}-*/stdout.txt")
-                epochs += sum(log.read_text().count('"progress"') for log in logs)
-                best = min(best, trial["metrics"].get("loss", best)) if epochs <= allowed else best
-            losses.append(round(best, 4))
-        print(f"{label}: best loss {geometric_mean(losses):.4f} within {allowed} epochs; by seed {losses}", flush=True)
 
 
 def rules() -> None:

@@ -3,7 +3,7 @@
 import sys
 
 from asyncua.sync import Client
-from asyncua.ua import UaError
+from asyncua.ua.uaerrors import UaError
 
 import labloop
 

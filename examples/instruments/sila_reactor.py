@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from sila2.client import SilaClient
 from sila2.framework import SilaConnectionError
@@ -9,7 +10,8 @@ from sila2.framework import SilaConnectionError
 import labloop
 
 lab, host, port, certificate = sys.argv[1:]
-client = SilaClient(host, int(port), root_certs=Path(certificate).read_bytes())
+# Its features come from the server.
+client: Any = SilaClient(host, int(port), root_certs=Path(certificate).read_bytes())
 
 
 def react(trial: labloop.Trial) -> dict[str, float]:

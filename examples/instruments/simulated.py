@@ -43,6 +43,7 @@ def start_sila(port: int) -> Any:
     """It leaves its certificate in `reactor.pem`."""
     from sila2.framework import Feature
     from sila2.server import FeatureImplementationBase, SilaServer
+    from sila2.server.encryption import generate_self_signed_certificate
 
     class Reactor(FeatureImplementationBase):
         def React(self, temperature: float, minutes: float, **_: Any) -> float:
@@ -51,8 +52,9 @@ def start_sila(port: int) -> Any:
     server = SilaServer("Reactor", "SimulatedReactor", "A made-up reactor", "0.1", "https://example.org")
     feature = Feature(Path(__file__).with_name("Reactor.sila.xml").read_text())
     server.set_feature_implementation(feature, Reactor(server))
-    server.start(HOST, port, enable_discovery=False)
-    Path("reactor.pem").write_bytes(server.generated_ca or b"")
+    key, certificate = generate_self_signed_certificate(server.server_uuid, HOST)
+    server.start(HOST, port, private_key=key, cert_chain=certificate, enable_discovery=False)
+    Path("reactor.pem").write_bytes(certificate)
     return server
 
 

@@ -21,8 +21,10 @@ def encode(value: Any) -> str:
         return json.dumps(value, default=_plain, allow_nan=False)
     except InvalidError:
         raise
-    except (TypeError, ValueError) as error:
-        raise InvalidError(f"{value!r:.300} cannot be sent: {error}") from None
+    except TypeError as error:
+        raise InvalidError(f"{error}, in {value!r:.300}") from None
+    except ValueError:
+        raise InvalidError(f"every number has to be finite, and one in {value!r:.300} is not") from None
 
 
 def _plain(value: Any) -> Any:

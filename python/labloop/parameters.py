@@ -22,7 +22,10 @@ def integer(
 
 
 def choice(values: Iterable[Any], *, ordered: bool | None = None, when: Condition | None = None) -> Parameter:
-    """One of some strings, numbers, booleans or `None`. Numbers that are listed in order count as ordered."""
+    """One of some strings, numbers, booleans or `None`. Numbers that are listed in order count as ordered.
+
+    For other things, such as tuples, choose among their names, and look them up in your function.
+    """
     return {
         "kind": "choice",
         "values": values if isinstance(values, str) else list(values),

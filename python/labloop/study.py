@@ -93,11 +93,19 @@ class Study(Verbs):
         trial, as `to_frame` has it, closes that trial, and any other adds a result.
         """
         if metrics is None and hasattr(trial, "columns"):
-            return dict(self._call("import", {"csv": trial, "decimal": "point"}))
+            return dict(self._call("import", {"csv": trial, "decimal": "point", "map": self._further_metrics(trial)}))
         if isinstance(trial, Mapping):
             return self._trial(self._call("submit", {"config": trial, "metrics": [] if metrics is None else metrics}))
         achieved = trial.achieved if isinstance(trial, Trial) else None
         return self._trial(self._call("observe", {"trial": trial, "metrics": metrics, "achieved": achieved}))
+
+    def _further_metrics(self, frame: pandas.DataFrame) -> dict[str, str] | None:
+        """In a frame of trials, every column of numbers is a metric. `import` by itself reads only the study's goals."""
+        if "trial_id" not in frame.columns:
+            return None
+        ignored = self._reply("import", {"csv": frame, "decimal": "point", "dry_run": True})[0]["ignored_columns"]
+        numbers = frame.select_dtypes("number").dropna(axis="columns", how="all")
+        return {name: name for name in ignored if name in numbers and not name.startswith("Unnamed: ")}
 
     def fail(self, trial: Trial | int, reason: str) -> Trial:
         """Records that an experiment failed, so that the search learns to avoid such settings."""

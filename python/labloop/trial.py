@@ -1,5 +1,6 @@
 """One experiment."""
 
+import math
 from collections.abc import Callable, KeysView, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, SupportsFloat
@@ -29,7 +30,10 @@ class Trial:
         """Records the first objective at a step, such as an epoch.
 
         Raises `Stopped` if the trial should end now: early stopping has given up on it, or someone has cancelled it.
+        Raises `FloatingPointError` if the value is not finite, which fails the trial.
         """
+        if isinstance(value, SupportsFloat) and not math.isfinite(value):
+            raise FloatingPointError(f"it diverged to {value} at step {step}")
         if self._should_stop and self._should_stop(step, value):
             raise Stopped(f"trial {self.id} is to stop at step {step}")
 

@@ -138,3 +138,19 @@ def test_python_steers_a_study_while_the_wheels_command_runs_it(start):
     assert [trial["x"] >= 4 for trial in study.trials[1:]] == [True] * 3
     with pytest.raises(labloop.Error, match="never overwritten"):
         study.write_campaign(oracle)
+
+
+def test_a_misspelt_cost_does_not_lift_the_cost_budget():
+    study = labloop.create(**LINE, cost="hours", cost_budget=10)
+    with (
+        pytest.warns(labloop.StudyWarning),
+        pytest.raises(labloop.InvalidError, match="no result has the cost `hours`"),
+    ):
+        study.optimize(lambda trial: {"y": 1, "huors": 3}, 50, progress=False)
+    assert statuses(study) == ["observed"] * 3
+
+
+def test_a_curve_that_diverges_fails_its_trial():
+    study = labloop.create(**LINE)
+    study.optimize(lambda trial: trial.report(1, math.nan), 1, progress=False)
+    assert "diverged to nan at step 1" in study.trials[0].cause

@@ -157,3 +157,36 @@ def test_optunas_frame_of_a_conditional_space_and_two_objectives_needs_no_map():
     study.tell(past.trials_dataframe())
     ours = [(trial.config, [trial.metrics["error"], trial.metrics["size"]]) for trial in study.trials]
     assert ours == [(trial.params, trial.values) for trial in past.trials]
+
+
+def test_load_keeps_constants_and_says_what_a_space_cannot_hold():
+    def objective(trial):
+        least = trial.suggest_int("least", 1, 10)
+        trial.suggest_int("most", least, 10)
+        trial.suggest_int("constant", 3, 3)
+        trial.suggest_categorical("level", [1, "1"])
+        return trial.suggest_float("y", 0, 1) if trial.suggest_float("x", 0, 1) > 0.5 else 2
+
+    with pytest.warns(labloop.StudyWarning) as caught:
+        study = labloop.optuna.load(searched(objective, 40, optuna.samplers.RandomSampler(1)))
+    assert [str(warning.message).split("`")[1] for warning in caught] == ["most", "level", "y"]
+    assert study.ask()["constant"] == 3
+
+
+def test_a_seed_may_be_any_whole_number():
+    study = searched(lambda trial: bowl(trial) + trial.suggest_int("seed", 0, 2**63 - 1) * 0, 12)
+    assert len({trial.params["seed"] for trial in study.trials}) > 3
+
+
+def test_too_many_objectives_are_refused_before_anything_runs():
+    with pytest.raises(ValueError, match="1 to 4"):
+        searched(lambda trial: pytest.fail("it ran"), 1, directions=["minimize"] * 5)
+
+
+def test_an_infinite_loss_in_optunas_export_is_a_failure():
+    past = searched(
+        lambda trial: trial.suggest_float("x", 0, 1) if trial.number else trial.suggest_float("x", 0, 1) + math.inf, 2
+    )
+    study = labloop.create(space={"x": labloop.real(0, 1)}, objectives={"loss": "minimize"})
+    study.tell(past.trials_dataframe())
+    assert [trial.status for trial in study.trials] == ["failed", "observed"]

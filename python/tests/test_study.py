@@ -94,10 +94,12 @@ def test_a_filled_in_frame_closes_its_trials_once():
         study.ask()
     frame = study.to_frame()
     frame.loc[:1, "y"] = [4.0, 2.0]
+    frame["purity"] = [0.9, None, None]
     for _ in range(2):
         with pytest.warns(labloop.StudyWarning, match="no result"):
             study.tell(frame)
         assert [trial.status for trial in study.trials] == ["observed", "observed", "pending"]
+    assert study.trials[0].metrics == {"y": 4, "purity": 0.9}
     study.tell(pandas.DataFrame({"x": [0.123], "y": [1]}))
     assert (study.best.id, study.best.config) == (4, {"x": 0.123})
 

@@ -8,6 +8,8 @@ use crate::space::check_name;
 
 /// The cost that labloop measures itself, unless a result has a metric of this name.
 pub const SECONDS: &str = "seconds";
+/// After so many results without a cost, its name is taken to be wrong.
+const MOST_UNPRICED: usize = 3;
 
 impl Spec {
     pub(super) fn check_cost(&self) -> Result<()> {
@@ -100,6 +102,23 @@ impl Study {
             spent: self.ledger()?.total(),
             budget: self.spec.cost_budget,
         })
+    }
+
+    /// A cost budget limits nothing while no trial has told its cost.
+    pub fn check_cost_is_told(&self) -> Result<()> {
+        let (Some(metric), Some(_)) = (&self.spec.cost, self.spec.cost_budget) else {
+            return Ok(());
+        };
+        let results = self
+            .with_status(Status::Observed)
+            .filter(|trial| trial.costs_budget());
+        ensure!(
+            metric == SECONDS
+                || results.count() < MOST_UNPRICED
+                || self.ledger().is_some_and(|ledger| ledger.usual.is_some()),
+            "no result has the cost `{metric}`, so the cost budget cannot be kept; `observe` it, or name another with `set-budget --cost`"
+        );
+        Ok(())
     }
 
     /// How many trials of the usual cost it takes to use up the cost budget.

@@ -196,6 +196,7 @@ impl Asking {
             study.budget_left() > 0,
             "the budget is spent; raise it with `set-budget`"
         );
+        study.check_cost_is_told()?;
         let mut task = study.task();
         let planned = flags
             .remaining

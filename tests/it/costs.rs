@@ -39,11 +39,8 @@ fn progress_stops_a_hopeless_trial_which_costs_what_it_ran_and_is_never_the_best
         (26.0..30.0).contains(&number(&status["cost_spent"])),
         "{status}"
     );
-    lab.refuses(
-        "progress",
-        json!({"trial": 1, "step": 3, "metrics": 1}),
-        "observed",
-    );
+    let late = lab.call("progress", json!({"trial": 1, "step": 3, "metrics": 1}));
+    assert_has(&late["warnings"], "nothing was recorded");
 }
 
 #[test]
@@ -79,4 +76,13 @@ fn seconds_are_measured_for_a_job_that_reports_no_cost() {
     );
     assert!(number(&lab.run()["observed"]) <= 3.0);
     assert!(number(&lab.get("status")["cost_spent"]) >= 1.2);
+}
+
+#[test]
+fn a_cost_that_no_result_has_keeps_ask_from_going_on() {
+    let lab = Lab::study(cube(1), json!({"cost": "hours", "cost_budget": 9}));
+    lab.optimize(3, |_| Some(json!({"y": 1, "h": 1})));
+    lab.refuses("ask", json!({}), "no result has the cost `hours`");
+    lab.ok("set-budget", json!({"cost": "h"}));
+    assert_eq!(lab.get("ask")["trial_id"], 4);
 }

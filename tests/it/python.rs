@@ -59,8 +59,11 @@ fn a_served_function_that_is_killed_or_cancelled_never_runs_its_trial_again() {
     drop(instrument);
     lab.write("go", "");
     let _instrument = served(&lab, body);
-    eventually("the second is closed", || lab.statuses()[1] == "lost");
-    assert!(lab.runs().is_sorted_by(|a, b| a < b), "{:?}", lab.runs());
+    lab.await_status("/slots/0/state", "held");
+    assert_eq!(lab.statuses()[..2], ["cancelled", "in_doubt"]);
+    lab.ok("release", json!({"slot": "a"}));
+    lab.await_status("/observed", 1);
+    assert_eq!(lab.runs(), [1, 2, 3]);
 }
 
 /// Runs the example's campaign on the reactor behind one standard.

@@ -34,6 +34,11 @@ fn prepare(lab: &Lab) {
 depth = { kind = "choice", values = [3, {}], when = { model = ["tree"] } }
 [objectives]"#;
     lab.edit("[objectives]", more);
+    // Only then are curves logged. It stops nothing.
+    lab.edit(
+        "[oracle]",
+        "[early_stopping]\nmin_step = 9\nmax_step = 10\n[oracle]\nrepeatable = true",
+    );
     let start = r#"start = [{ x = 1e-7, model = "tree", depth = 3 }, { x = 0.5, model = "tree", depth = {} }, { x = 1, model = "a b; $(c)" }]"#;
     lab.edit("seed = 7", &format!("seed = 7\n{start}"));
 }
@@ -94,7 +99,11 @@ fn the_doctor_checks_placeholders_and_patterns_and_runs_nothing() {
     for (from, to, cause) in [
         ("{depth}", "{dpeth}", "names no parameter `dpeth`"),
         ("{depth}", "3", "never gets depth"),
-        ("\"y\" = ", "\"loss\" = ", "no pattern for y"),
+        (
+            "\"y\" = ",
+            "\"loss\" = ",
+            "no pattern for the objective `y`",
+        ),
         (STEP, r"Epoch \d+", "needs brackets"),
         (STEP, r"Epoch (\d+", "not a regular expression"),
     ] {

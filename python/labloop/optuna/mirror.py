@@ -2,13 +2,15 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import optuna
+from optuna.distributions import CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from labloop.errors import ConflictError, InvalidError
+from labloop.errors import ConflictError, InvalidError, StudyWarning
 from labloop.optuna.space import Space
 from labloop.study import Study, create
 
@@ -22,7 +24,9 @@ def constraints(trial: FrozenTrial) -> dict[str, float]:
 def objectives(study: optuna.Study) -> dict[str, str]:
     count = len(study.directions)
     # Under Hyperband, a sampler gets a stand-in for the study that has no names.
-    names = getattr(study, "metric_names", None) or (["value"] if count == 1 else [f"value_{place}" for place in range(count)])
+    names = getattr(study, "metric_names", None) or (
+        ["value"] if count == 1 else [f"value_{place}" for place in range(count)]
+    )
     return {name: direction.name.lower() for name, direction in zip(names, study.directions, strict=True)}
 
 
@@ -124,7 +128,7 @@ def load(study: optuna.Study, path: str | os.PathLike[str] | None = None, **more
     `value_0` and so on, and constraints `constraint_NAME`. `more` are further flags of `create`.
     """
     trials = study.get_trials(deepcopy=False)
-    space = Space()
+    space = Space(keeps_constants=True)
     for trial in trials:
         space.learn(trial)
     if not space.axes:
@@ -133,4 +137,20 @@ def load(study: optuna.Study, path: str | os.PathLike[str] | None = None, **more
     mirror = Mirror(space, settings(study, space, limited) | more, path)
     for trial in trials:
         mirror.copy(trial)
+    for difference in _differences(mirror, trials):
+        warnings.warn(difference, StudyWarning, stacklevel=2)
     return mirror.study
+
+
+def _differences(mirror: Mirror, trials: Sequence[FrozenTrial]) -> Iterator[str]:
+    """What a script may have done that a declared space cannot say."""
+    copies = zip((trial for trial in trials if trial.params), mirror.study.trials, strict=True)
+    filled_in = {name for trial, copy in copies for name in copy.config if name not in trial.params}
+    for name, axis in mirror.space.axes.items():
+        distribution = axis.distribution
+        if any(trial.distributions.get(name, distribution) != distribution for trial in trials):
+            yield f"`{name}` has had several ranges, and now has one that holds them all; narrow it with bounds or rules"
+        if name in filled_in:
+            yield f"no choice tells which trials have `{name}`, so those without it were given {axis.middle()!r}"
+        if isinstance(distribution, CategoricalDistribution) and axis.levels() != list(distribution.choices):
+            yield f"the choices of `{name}` cannot be levels, so they go by the names {axis.levels()}"

@@ -12,8 +12,10 @@ from optuna.samplers import BaseSampler, RandomSampler
 from optuna.samplers._base import _process_constraints_after_trial
 from optuna.trial import FrozenTrial, TrialState
 
-from labloop.optuna.mirror import Mirror, constraints, settings
+from labloop.optuna.mirror import Mirror, constraints, objectives, settings
 from labloop.optuna.space import Axis, Range, Space, hull, snapped
+from labloop.parameters import real
+from labloop.study import create
 
 # The ranges of so many last trials are taken to be those that the script asks for now.
 RECENT = 5
@@ -121,6 +123,11 @@ class Sampler(BaseSampler):
         search = self._searches.setdefault(f"{study.study_name} {began}", Search({"seed": self._seed}))
         search.learn(trials)
         return search, trials
+
+    def before_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
+        if not self._searches:
+            # Objectives that labloop cannot take are refused before anything has run.
+            create(space={"x": real(0, 1)}, objectives=objectives(study))
 
     def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         with self._lock:

@@ -13,6 +13,8 @@ from labloop.parameters import Parameter, choice, integer, real
 Range = FloatDistribution | IntDistribution
 # A whole number with at most so many values, such as a count of layers, may decide which other parameters exist.
 MOST_LEVELS_OF_A_PARENT = 32
+# labloop's whole numbers end here. A wider range, as of a seed, is searched as a real one.
+LARGEST_WHOLE = 10**15
 
 
 def snapped(value: float, distribution: Range) -> float:
@@ -72,7 +74,7 @@ class Axis:
             return _levels(distribution.choices)
         if isinstance(distribution, IntDistribution):
             values = range(distribution.low, distribution.high + 1, distribution.step)
-            return list(values) if len(values) <= MOST_LEVELS_OF_A_PARENT else None
+            return None if values[MOST_LEVELS_OF_A_PARENT:] else list(values)
         return None
 
     def level(self, internal: float) -> Any:
@@ -98,6 +100,10 @@ class Axis:
         distribution = self.distribution
         if is_a_parent or not isinstance(distribution, Range):
             return choice(self.levels() or [])
+        if distribution.single():
+            return choice([self.middle()])
+        if isinstance(distribution, IntDistribution) and max(-distribution.low, distribution.high) > LARGEST_WHOLE:
+            return real(float(distribution.low), float(distribution.high), log=distribution.log)
         if isinstance(distribution, IntDistribution):
             step = distribution.step if distribution.step > 1 else None
             return integer(distribution.low, distribution.high, log=distribution.log, step=step)
@@ -108,6 +114,8 @@ class Axis:
 class Space:
     """All that the trials so far have suggested, in the order in which they first did."""
 
+    # Optuna asks no sampler for a parameter that has one value.
+    keeps_constants: bool = False
     axes: dict[str, Axis] = field(default_factory=dict)
     # Which parameters each whole trial had, with the internal values of those that could be parents.
     branches: dict[frozenset[tuple[str, float | None]], None] = field(default_factory=dict)
@@ -126,7 +134,7 @@ class Space:
     def widen(self, name: str, distribution: BaseDistribution) -> None:
         known = self.axes.get(name)
         if known is None:
-            if not distribution.single():
+            if self.keeps_constants or not distribution.single():
                 self.axes[name] = Axis(distribution)
         elif isinstance(known.distribution, Range) and isinstance(distribution, Range):
             known.distribution = hull(known.distribution, distribution)

@@ -101,7 +101,13 @@ impl<'a> Reader<'a> {
             return self.notes.add(note, row.number);
         }
 
-        let has_failed = state == State::Failed;
+        // Optuna calls a trial complete even if its loss was infinite.
+        let is_infinite = |(name, numbers): &(&String, Numbers)| {
+            self.study.spec.objectives.contains_key(*name)
+                && ["inf", "-inf"].contains(&row.cell(numbers.column))
+        };
+        let has_failed =
+            state == State::Failed || (!word.is_empty() && self.metrics.iter().any(is_infinite));
         let settings = match own {
             Some(_) => None,
             None => self.read_settings(row, has_failed),
