@@ -100,7 +100,7 @@ class Study(Verbs):
         return self._trial(self._call("observe", {"trial": trial, "metrics": metrics, "achieved": achieved}))
 
     def _further_metrics(self, frame: pandas.DataFrame) -> dict[str, str] | None:
-        """In a frame of trials, every column of numbers is a metric. `import` by itself reads only the study's goals."""
+        """In a frame of trials, every column of numbers is a metric. `import` by itself reads only the goals."""
         if "trial_id" not in frame.columns:
             return None
         ignored = self._reply("import", {"csv": frame, "decimal": "point", "dry_run": True})[0]["ignored_columns"]

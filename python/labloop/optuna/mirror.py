@@ -149,7 +149,7 @@ def _differences(mirror: Mirror, trials: Sequence[FrozenTrial]) -> Iterator[str]
     for name, axis in mirror.space.axes.items():
         distribution = axis.distribution
         if any(trial.distributions.get(name, distribution) != distribution for trial in trials):
-            yield f"`{name}` has had several ranges, and now has one that holds them all; narrow it with bounds or rules"
+            yield f"`{name}` has had several ranges, and now has one around them all; narrow it with bounds or rules"
         if name in filled_in:
             yield f"no choice tells which trials have `{name}`, so those without it were given {axis.middle()!r}"
         if isinstance(distribution, CategoricalDistribution) and axis.levels() != list(distribution.choices):
