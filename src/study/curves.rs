@@ -32,9 +32,9 @@ const SLOWNESS_DOUBT: f64 = 1.3;
 /// A trial is hopeless once its forecast is so many deviations behind the best result.
 const HOPELESS: f64 = 0.9;
 /// The deviation above is generous, so as to spare slow starters. The search takes this share of it.
-const IMPUTED_DOUBT: f64 = 0.65;
+const IMPUTED_DOUBT: f64 = 0.4;
 /// It also takes a stopped trial to end so many deviations behind its forecast, or it would keep trying such settings.
-const IMPUTED_MARGIN: f64 = 0.1;
+const IMPUTED_MARGIN: f64 = 0.15;
 /// The median size of a second difference, in deviations of the noise.
 const SECOND_DIFFERENCE: f64 = 1.65;
 /// It takes so many points to tell noise from a bend.
