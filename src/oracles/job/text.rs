@@ -16,12 +16,26 @@ const LONGEST_LINE: usize = 1 << 16;
 static COLOURS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("it is valid"));
 
+/// A progress bar may end its line long after its last text, and must not overrule what the other stream said since.
+#[derive(Default)]
+struct Line {
+    bytes: Vec<u8>,
+    written_at: u64,
+}
+
+struct Match {
+    text: String,
+    written_at: u64,
+}
+
 pub struct TextReader {
     patterns: Patterns,
     /// The unfinished line of each stream.
-    lines: [Vec<u8>; 2],
+    lines: [Line; 2],
+    /// How many pieces of text have come, on both streams.
+    clock: u64,
     /// The last match of each metric.
-    latest: IndexMap<String, String>,
+    latest: IndexMap<String, Match>,
     step: Option<f64>,
     /// The values of that step, while a later line may still replace them.
     provisional: Metrics,
@@ -35,6 +49,7 @@ impl TextReader {
         (!patterns.metrics.is_empty()).then(|| Self {
             patterns: patterns.clone(),
             lines: Default::default(),
+            clock: 0,
             latest: IndexMap::new(),
             step: None,
             provisional: Metrics::new(),
@@ -46,7 +61,13 @@ impl TextReader {
         let is_break = |byte: &u8| b"\n\r".contains(byte);
         for piece in chunk.split_inclusive(is_break) {
             let line = &mut self.lines[stream as usize];
-            line.extend_from_slice(&piece[..piece.len().min(LONGEST_LINE - line.len())]);
+            if !piece.iter().all(is_break) {
+                self.clock += 1;
+                line.written_at = self.clock;
+            }
+            let room = LONGEST_LINE - line.bytes.len();
+            line.bytes
+                .extend_from_slice(&piece[..piece.len().min(room)]);
             if piece.last().is_some_and(is_break) {
                 let line = std::mem::take(line);
                 self.read(&line);
@@ -62,7 +83,13 @@ impl TextReader {
         self.close_step();
     }
 
-    fn read(&mut self, bytes: &[u8]) {
+    fn read(
+        &mut self,
+        &Line {
+            ref bytes,
+            written_at,
+        }: &Line,
+    ) {
         let line = String::from_utf8_lossy(bytes);
         let line = COLOURS.replace_all(line.trim_end(), "");
         let step = self
@@ -75,8 +102,18 @@ impl TextReader {
             self.step = step;
         }
         for (metric, pattern) in &self.patterns.metrics {
-            if let Some(text) = pattern.last_in(&line) {
-                self.latest.insert(metric.clone(), text.into());
+            let is_outdated = self
+                .latest
+                .get(metric)
+                .is_some_and(|latest| latest.written_at > written_at);
+            if let Some(text) = pattern.last_in(&line).filter(|_| !is_outdated) {
+                self.latest.insert(
+                    metric.clone(),
+                    Match {
+                        text: text.into(),
+                        written_at,
+                    },
+                );
                 self.provisional
                     .extend(number(text).map(|value| (metric.clone(), value)));
             }
@@ -91,7 +128,7 @@ impl TextReader {
 
     /// The last match of each pattern. One that is no number, as after a divergence, leaves its metric unmeasured.
     pub fn metrics(&self, objective: Option<&String>) -> Result<Metrics> {
-        if let Some((metric, text)) =
+        if let Some((metric, Match { text, .. })) =
             objective.and_then(|objective| self.latest.get_key_value(objective))
         {
             number(text).with_context(|| {
@@ -101,7 +138,7 @@ impl TextReader {
                 )
             })?;
         }
-        let read = |(metric, text): (&String, &String)| Some((metric.clone(), number(text)?));
+        let read = |(metric, last): (&String, &Match)| Some((metric.clone(), number(&last.text)?));
         let metrics: Metrics = self.latest.iter().filter_map(read).collect();
         ensure!(
             !metrics.is_empty(),
@@ -158,6 +195,19 @@ mod tests {
                     .to_string()
                     .contains("not a finite number")
             );
+        }
+    }
+
+    #[test]
+    fn a_line_that_is_ended_late_does_not_overrule_a_newer_one() {
+        for ending in ["", "\n"] {
+            let patterns = from_value(json!({"metrics": {"y": r"y: (\S+)"}})).unwrap();
+            let mut reader = TextReader::new(&patterns).unwrap();
+            reader.push(Stream::Stderr, b"\ry: 0.9");
+            reader.push(Stream::Stdout, b"final y: 0.1\n");
+            reader.push(Stream::Stderr, ending.as_bytes());
+            reader.finish();
+            assert_eq!(reader.metrics(None).unwrap()["y"], 0.1);
         }
     }
 
