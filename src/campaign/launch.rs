@@ -60,6 +60,19 @@ impl Launch {
         Ok(parameters.iter().copied().filter(is_named).collect())
     }
 
+    /// An argument that is dropped must take nothing else with it, such as a shell's script.
+    pub fn check_droppable(&self, lacks_a_value: impl Fn(&str) -> bool) -> Result<()> {
+        for word in &self.command {
+            if let Some(name) = names(word).find(|name| lacks_a_value(name)) {
+                ensure!(
+                    names(word).all(|other| other == name) && !word.contains(char::is_whitespace),
+                    "all of `{word}` would be dropped where `{name}` has no value; give `{{{name}}}` an argument of its own"
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// The command of one job. Without any placeholder, its last argument is the config as JSON.
     pub fn argv(&self, config: &Written, inactive: &[String]) -> Result<Vec<String>> {
         let parameters: Vec<&String> = config.keys().chain(inactive).collect();
@@ -72,6 +85,7 @@ impl Launch {
             (_, Some(name)) if is_known(name.as_str()) => format!("{{{}}}", name.as_str()),
             _ => found[0].into(),
         };
+        self.check_droppable(has_no_value)?;
         let mut argv: Vec<String> = Vec::new();
         for (index, word) in self.command.iter().enumerate() {
             if !names(word).any(has_no_value) {
@@ -219,4 +233,5 @@ fn placeholders_are_filled_once_and_dropped_with_their_option_where_there_is_no_
             .contains("no parameter `rl`")
     );
     assert!(argv("{text} {n}").is_err());
+    assert!(argv("t --set=n={n},C={C}").is_err());
 }

@@ -28,6 +28,7 @@ use related::RelatedFile;
 pub use related::RelatedStudy;
 
 use crate::scheduler::{Policy, Slots};
+use crate::space::{Level, Parameter};
 use crate::study::{Patch, RelatedTable, Spec};
 use crate::{platform, tables};
 
@@ -81,6 +82,16 @@ impl Campaign {
         let launch = settings.launch();
         launch
             .placeholders(&Vec::from_iter(self.spec.space.names()))
+            .context("`command`")?;
+        let space = &self.spec.space;
+        let may_lack_a_value = |name: &str| {
+            let has_null = |axis| matches!(space.parameter(axis), Parameter::Choice(choice) if choice.live().any(|(_, level)| *level == Level::Null));
+            space
+                .axis(name)
+                .is_ok_and(|axis| space.is_conditional(axis) || has_null(axis))
+        };
+        launch
+            .check_droppable(may_lack_a_value)
             .context("`command`")?;
         let patterns = &launch.patterns;
         patterns.check()?;

@@ -98,6 +98,7 @@ fn the_doctor_checks_placeholders_and_patterns_and_runs_nothing() {
     assert_eq!(doctor(&job_lab("command"))["ok"], true);
     for (from, to, cause) in [
         ("{depth}", "{dpeth}", "names no parameter `dpeth`"),
+        ("{depth}", "echo {depth}", "an argument of its own"),
         ("{depth}", "3", "never gets depth"),
         (
             "\"y\" = ",
