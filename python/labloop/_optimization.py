@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from labloop._encoding import measured, reason
-from labloop.errors import ConflictError, InvalidError, Stopped, StorageError, StudyWarning
+from labloop.errors import ConflictError, Error, InvalidError, Stopped, StorageError, StudyWarning
 from labloop.trial import Experiment, Trial
 
 if TYPE_CHECKING:
@@ -111,6 +111,9 @@ class Optimization:
             # Running trials may yet cost less than was set aside for them.
             if self.unstarted and not self.running:
                 warnings.warn(f"{self.unstarted} trial(s) were not run: {refusal}", StudyWarning, stacklevel=5)
+            return None
+        except Error as error:
+            self.halt = error
             return None
         if self.unstarted:
             self.unstarted -= 1

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labloop import _native
 from labloop._encoding import encode, measured, reason
-from labloop.errors import InstrumentFault, Stopped
+from labloop.errors import InstrumentFault, InvalidError, Stopped
 from labloop.trial import Experiment, Trial
 
 log = logging.getLogger("labloop")
@@ -59,8 +59,10 @@ def _carry_out(function: Experiment, call: _native.Call) -> None:
         call.interrupted(f"its function was ended by {reason(interruption)}")
         raise
     else:
-        achieved, unreadable = measured(trial.achieved)
-        call.achieve(encode(achieved | {name: str(trial.achieved[name]) for name in unreadable}))
+        try:
+            call.achieve(encode(trial.achieved))
+        except InvalidError as error:
+            log.warning("trial %d: `achieved` was left out: %s", number, error)
         call.measured(result)
         if left_out:
             log.warning("trial %d: left out, as no finite numbers: %s", number, ", ".join(left_out))

@@ -139,7 +139,11 @@ impl Call {
 
     fn stopped(&self, python: Python) -> PyResult<()> {
         self.end(python, |call| {
-            Ok(call.interruption().unwrap_or(Ending::Aborted))
+            // An abort that nobody ordered would be retried.
+            Ok(call.interruption().unwrap_or_else(|| Ending::Failed {
+                reason: "its function raised `Stopped` unasked".into(),
+                stderr: String::new(),
+            }))
         })
     }
 

@@ -154,3 +154,10 @@ def test_a_curve_that_diverges_fails_its_trial():
     study = labloop.create(**LINE)
     study.optimize(lambda trial: trial.report(1, math.nan), 1, progress=False)
     assert "diverged to nan at step 1" in study.trials[0].cause
+
+
+def test_a_refused_ask_waits_for_the_running_trials_and_a_cost_budget_ends_endless_failures():
+    study = labloop.create(**LINE, cost="hours", cost_budget=10)
+    with pytest.raises(labloop.InvalidError, match="no result has the cost"):
+        study.optimize(lambda trial: time.sleep(0.02) or 1 / 0, parallel=3, progress=False)
+    assert set(statuses(study)) == {"failed"}

@@ -8,8 +8,9 @@ use crate::space::check_name;
 
 /// The cost that labloop measures itself, unless a result has a metric of this name.
 pub const SECONDS: &str = "seconds";
-/// After so many results without a cost, its name is taken to be wrong.
-const MOST_UNPRICED: usize = 3;
+/// After so many results without a cost, its name is taken to be wrong. Failures tell none, so more of them may pass.
+const MOST_UNPRICED_RESULTS: usize = 3;
+const MOST_UNPRICED_TRIALS: usize = 30;
 
 impl Spec {
     pub(super) fn check_cost(&self) -> Result<()> {
@@ -109,14 +110,19 @@ impl Study {
         let (Some(metric), Some(_)) = (&self.spec.cost, self.spec.cost_budget) else {
             return Ok(());
         };
-        let results = self
-            .with_status(Status::Observed)
-            .filter(|trial| trial.costs_budget());
+        let closed = || {
+            self.trials
+                .iter()
+                .filter(|trial| trial.costs_budget() && !trial.is_open())
+        };
+        let results = closed()
+            .filter(|trial| trial.status == Status::Observed)
+            .count();
+        let is_early = results < MOST_UNPRICED_RESULTS && closed().count() < MOST_UNPRICED_TRIALS;
+        let is_told = closed().any(|trial| self.cost_of(trial).is_some_and(|cost| cost > 0.0));
         ensure!(
-            metric == SECONDS
-                || results.count() < MOST_UNPRICED
-                || self.ledger().is_some_and(|ledger| ledger.usual.is_some()),
-            "no result has the cost `{metric}`, so the cost budget cannot be kept; `observe` it, or name another with `set-budget --cost`"
+            metric == SECONDS || is_early || is_told,
+            "no result has the cost `{metric}` above 0, so the cost budget cannot be kept; `observe` it, or name another with `set-budget --cost`"
         );
         Ok(())
     }

@@ -25,6 +25,7 @@ fn a_served_function_gives_results_failures_and_faults_and_ends_on_ctrl_c() {
     let lab = amqp_lab(&BROKER, 4, "", "");
     let body = "    if trial.id == 2: raise ValueError('it clogged')
     if trial.id == 3: raise labloop.InstrumentFault('no solvent')
+    trial.achieved = None
     return trial['x']";
     let (mut instrument, run) = (served(&lab, body), lab.start());
     lab.await_status("/slots/0/state", "held");
