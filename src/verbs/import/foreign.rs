@@ -17,7 +17,7 @@ pub fn is_optunas(header: &[String]) -> bool {
     let is_a_parameter = |column: &String| {
         PARAMETER_PREFIXES
             .iter()
-            .any(|prefix| column.starts_with(prefix))
+            .any(|prefix| column.to_lowercase().starts_with(&prefix.to_lowercase()))
     };
     header.iter().any(is_a_parameter)
         && header
