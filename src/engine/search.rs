@@ -27,7 +27,9 @@ const CHUNK: usize = 64;
 
 /// Higher is better.
 pub trait Score: Sync {
-    fn values(&self, points: &[Point]) -> Vec<f64>;
+    fn values(&self, points: &[Point]) -> Vec<f64> {
+        points.iter().map(|point| self.gradient(point).0).collect()
+    }
     fn gradient(&self, point: &[f64]) -> (f64, Vec<f64>);
 }
 

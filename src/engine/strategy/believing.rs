@@ -104,10 +104,6 @@ impl<'a> Wish<'a> {
 }
 
 impl Score for Wish<'_> {
-    fn values(&self, points: &[Point]) -> Vec<f64> {
-        points.iter().map(|point| self.gradient(point).0).collect()
-    }
-
     fn gradient(&self, point: &[f64]) -> (f64, Vec<f64>) {
         /// A search stops at gains that are small as logs of a utility, so distances are magnified.
         const STEEPNESS: f64 = 1e3;

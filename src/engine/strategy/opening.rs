@@ -107,10 +107,6 @@ impl<'a> Spacing<'a> {
 }
 
 impl Score for Spacing<'_> {
-    fn values(&self, points: &[Point]) -> Vec<f64> {
-        points.iter().map(|point| self.gradient(point).0).collect()
-    }
-
     fn gradient(&self, point: &[f64]) -> (f64, Vec<f64>) {
         /// Unlike levels count as this share of a width apart.
         const LEVEL_GAP: f64 = 0.6;
